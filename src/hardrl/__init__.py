@@ -1,0 +1,1 @@
+"""Does your agent learn from failure, or does it only get lucky?"""

@@ -1,0 +1,100 @@
+"""Numba decorators whose disk cache notices edits to callees and survives parallel workers."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from filelock import FileLock
+from numba.core.caching import FunctionCache
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^from (hardrl[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# Without reference counting, passing an array to a callee costs nothing. Such code cannot allocate.
+KERNEL_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def jit(function: F) -> F:
+    """Compile a function that may allocate arrays."""
+    return _compile(function, error_model="numpy")
+
+
+def kernel(function: F) -> F:
+    """Compile a loop over arrays that its caller allocated."""
+    return _compile(function, **KERNEL_OPTIONS)
+
+
+def inline(function: F) -> F:
+    """Compile a small kernel into each of its callers."""
+    return _compile(function, forceinline=True, **KERNEL_OPTIONS)
+
+
+def entry_point(function: Any, *example: Any) -> Callable[..., Any]:
+    """The machine code of `function` for arguments typed like `example`.
+
+    Calling it skips Numba's dispatch, which outweighs a step of most problems. Nothing checks the
+    arguments, so the caller must pass exactly these types.
+    """
+    return function.compile(tuple(numba.typeof(argument) for argument in example))
+
+
+def _compile(function: F, **options: Any) -> F:
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        dispatcher._cache = _SourceKeyedCache(function)
+    return cast(F, dispatcher)
+
+
+class _SourceKeyedCache(FunctionCache):
+    """Numba keys a function by its own file, so a caller would keep running an edited callee's old code."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        modules = {self._py_func.__module__, *_defining_modules(signature)}
+        return str(signature), codegen.magic_tuple(), tuple(sorted(map(_fingerprint, modules)))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError), self._lock():
+            return super().load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError), self._lock():
+            super().save_overload(signature, result)
+
+    def _lock(self) -> FileLock:
+        """Two processes that save different signatures at once would pick the same file name."""
+        return FileLock(Path(self.cache_path) / "numba.lock", timeout=30, poll_interval=0.005)
+
+
+def _defining_modules(types: Any) -> Iterator[str]:
+    """The modules of the named tuples among `types`: a generic loop runs the step of its model's module."""
+    for member in types:
+        if isinstance(member, numba.types.BaseNamedTuple):
+            yield member.instance_class.__module__
+            yield from _defining_modules(member.types)
+
+
+@functools.cache
+def _fingerprint(module: str) -> str:
+    """A hash of `module` and of every hardrl module that it imports, directly or not."""
+    found, pending = set(), [module]
+    while pending:
+        name = pending.pop()
+        if name not in found:
+            found.add(name)
+            for imported, members in _IMPORT.findall(_source(name)):
+                pending += [imported, *(f"{imported}.{member}" for member in re.findall(r"\w+", members))]
+    return hashlib.sha256("".join(map(_source, sorted(found))).encode()).hexdigest()
+
+
+@functools.cache
+def _source(module: str) -> str:
+    path = _SOURCE_ROOT.joinpath(*module.split("."))
+    files = (path.with_suffix(".py"), path / "__init__.py")
+    return next((file.read_text("utf-8") for file in files if file.is_file()), "")

@@ -1,0 +1,13 @@
+"""The errors and warnings that hardrl raises."""
+
+
+class InputError(ValueError):
+    """Input that hardrl cannot use. The message names the cause."""
+
+
+class InputWarning(UserWarning):
+    """Input that has one clear meaning but contradicts itself, such as a wrong header."""
+
+
+class Stop(BaseException):
+    """Ends an agent's run. It is no `Exception`, so an agent's own error handling lets it through."""
