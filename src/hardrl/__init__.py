@@ -1,1 +1,51 @@
-"""Does your agent learn from failure, or does it only get lucky?"""
+"""Does your agent learn from failure, or does it only get lucky?
+
+Importing hardrl registers its Gymnasium environments. Everything else loads on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hardrl.envs.registry import register_with_gymnasium
+from hardrl.errors import InputError, InputWarning, Stop
+
+if TYPE_CHECKING:
+    from hardrl import agents
+    from hardrl.growth import Growth, fit_growth
+    from hardrl.sat.aggregation import aggregate
+    from hardrl.sat.cnf import Cnf
+    from hardrl.sat.dimacs import read_dimacs, write_dimacs
+    from hardrl.tasks.families import make_task
+    from hardrl.tasks.task import Task
+
+__version__ = "0.1.0"
+__all__ = [
+    "Cnf", "Growth", "InputError", "InputWarning", "Result", "Stop", "Task", "agents", "aggregate",
+    "barycentric_spanner", "fit_growth", "load_result", "make_task", "read_dimacs", "sweep", "write_dimacs",
+]  # fmt: skip
+_HOMES = {
+    "agents.linear.spanner": ("barycentric_spanner",),
+    "api": ("Result", "load_result", "sweep"),
+    "growth": ("Growth", "fit_growth"),
+    "sat.aggregation": ("aggregate",),
+    "sat.cnf": ("Cnf",),
+    "sat.dimacs": ("read_dimacs", "write_dimacs"),
+    "tasks.families": ("make_task",),
+    "tasks.task": ("Task",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "agents":
+        return importlib.import_module("hardrl.agents")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"hardrl.{home}"), name)
+    raise AttributeError(f"module 'hardrl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_with_gymnasium()

@@ -1,0 +1,1 @@
+"""Each theorem as an experiment, with its predicted and measured figures."""

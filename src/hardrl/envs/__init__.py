@@ -1,0 +1,1 @@
+"""The problems, one a file, and the Gymnasium shells that they share."""

@@ -1,0 +1,1 @@
+"""What an agent is given, and the count that is kept of what it does."""

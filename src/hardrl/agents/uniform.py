@@ -1,0 +1,45 @@
+"""Uniformly random play: the chance level that every other agent is held against."""
+
+from contextlib import suppress
+
+from hardrl.agents.needs import needs
+from hardrl.compiling import kernel
+from hardrl.envs.dynamics import ONGOING, Array
+from hardrl.envs.noise import below, new_noise
+from hardrl.errors import Stop
+from hardrl.tasks.game import HALTED, Game, is_solved, play, restart
+from hardrl.tasks.task import Policy, Task
+
+_SLICE_STEPS = 2**20
+
+
+@needs()
+def random(task: Task) -> Policy:
+    """Picks every action uniformly and learns nothing."""
+    if "game" in task.offers:
+        game, noise = task.game(), new_noise(task.seed)
+        while not (task.stopped or task.solved):
+            _play_slice(game, noise)
+    else:
+        with suppress(Stop):
+            _play_env(task)
+    task.action_space.seed(task.seed)
+    return lambda observation: task.action_space.sample()
+
+
+@kernel
+def _play_slice(game: Game, noise: Array) -> None:
+    for _ in range(_SLICE_STEPS):
+        _, outcome = play(game, below(noise, game.num_actions))
+        if outcome == HALTED or is_solved(game):
+            return
+        if outcome != ONGOING:
+            restart(game)
+
+
+def _play_env(task: Task) -> None:
+    env = task.make_env()
+    while not task.solved:
+        env.reset()
+        while not any(env.step(env.action_space.sample())[2:4]):
+            pass

@@ -1,0 +1,4 @@
+"""The claims by name. Each is a function without arguments that returns a Finding."""
+
+CLAIMS: dict[str, str] = {
+}

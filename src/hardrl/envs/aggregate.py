@@ -1,0 +1,61 @@
+"""K small formulas side by side, keys first: Bellman learners need 2^(K−1) attempts (Theorem 3.6)."""
+
+import math
+from collections.abc import Sequence
+from os import PathLike
+
+import numpy as np
+
+from hardrl.envs.assign import Assign
+from hardrl.envs.noise import instance_stream
+from hardrl.errors import InputError
+from hardrl.limits import whole_number
+from hardrl.options import one_of
+from hardrl.sat.aggregation import aggregate
+from hardrl.sat.cnf import Cnf
+from hardrl.sat.dimacs import as_cnf
+from hardrl.sat.parts import LOCK, KeyedPart, keyed, random_part
+
+Source = Cnf | str | PathLike[str]
+
+
+def draw_parts(size: int, instance: int, part: str, cnf: Source | Sequence[Source]) -> list[KeyedPart]:
+    """The parts of one instance, each with its key negated by a fair coin."""
+    rng = instance_stream("aggregate", size, whole_number("instance", instance, least=0))
+    files = [cnf] if isinstance(cnf, Cnf | str | PathLike) else list(cnf)
+    if one_of("part", part, ("lock", "random")) == "random":
+        if files:
+            raise InputError("part=random and CNF files both say what the parts are: give only one")
+        kinds = [random_part(rng) for _ in range(size)]
+    else:
+        kinds = [keyed(as_cnf(file)) for file in files] or [LOCK]
+    sides = [(kind, kind.negated()) for kind in kinds]
+    return [sides[k % len(sides)][coin] for k, coin in enumerate(rng.integers(2, size=size).tolist())]
+
+
+class Aggregate(Assign):
+    """Independent SAT problems joined into one, with a reward only if all are solved."""
+
+    size_name = "sub-problems K"
+    ladder = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
+    size_limits = (1, 100_000)
+
+    def __init__(
+        self,
+        size: int = 8,
+        instance: int = 0,
+        part: str = "lock",
+        cnf: Source | Sequence[Source] = (),
+        observation: str = "clauses",
+        reward: str = "sparse",
+        goal: str | None = None,
+    ) -> None:
+        self.parts = draw_parts(self.checked_size(size), instance, part, cnf)
+        super().__init__(aggregate([part.formula for part in self.parts]), observation, reward, goal)
+        self.keys = np.array([part.solution[0] for part in self.parts], np.int64)
+
+    def chance(self) -> float | None:
+        counts = [(part.count_solutions(), part.formula.num_vars) for part in self.parts]
+        if any(count is None for count, _ in counts):
+            return None
+        return math.prod(math.ldexp(count or 0, -variables) for count, variables in counts)

@@ -1,0 +1,130 @@
+"""Satisfiability as a sequence of decisions: step i sets variable i (Pinon, Jungers and Delvenne, §3.1)."""
+
+import copy
+from functools import cached_property
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+
+from hardrl.envs.assign_dynamics import FALSIFIED, LEVEL, WORDS, AssignModel, replay, tabulate
+from hardrl.envs.dynamics import Array
+from hardrl.envs.goals import GOALS, signs
+from hardrl.envs.problem import Problem
+from hardrl.errors import InputError
+from hardrl.options import one_of
+from hardrl.sat.cnf import Cnf
+from hardrl.sat.dimacs import as_cnf
+from hardrl.sat.maxsat import fewest_falsified
+from hardrl.sat.prefixes import PrefixOracle
+
+
+class Assign(Problem):
+    """Set the variables of a formula in order; the last step pays 1 if every clause holds."""
+
+    view_options = ("observation", "reward", "goal")
+    offered = ("formula", "scopes")
+    num_actions = 2
+    tracks_regret = False
+
+    def __init__(
+        self,
+        formula: Cnf | str | PathLike[str],
+        observation: str = "clauses",
+        reward: str = "sparse",
+        goal: str | None = None,
+    ) -> None:
+        self.formula = cnf = as_cnf(formula)
+        if cnf.num_vars == 0:
+            raise InputError(f"{cnf.name or 'the formula'} has no variables, so it has no environment")
+        self.horizon = cnf.num_vars
+        first_effect, effects, self.start = tabulate(cnf.literals, cnf.offsets, cnf.num_vars)
+        self.model = AssignModel(first_effect, effects, 0.0)
+        self._set_view(observation, reward, goal)
+
+    def _set_view(self, observation: str, reward: str, goal: str | None) -> None:
+        n, m = self.formula.num_vars, self.formula.num_clauses
+        self._view = {
+            "observation": one_of("observation", observation, ("clauses", "assignment")),
+            "reward": one_of("reward", reward, ("sparse", "clauses")),
+            "goal": one_of("goal", goal, (None, *GOALS)),
+        }
+        charged, shown = reward == "clauses", n + m if observation == "clauses" else n
+        self.model = self.model._replace(charge=1 / m if charged and m else 0.0)
+        self.return_range = (-1.0 if charged else 0.0, 1.0)
+        self.exposed = (*Problem.exposed, "formula")
+        if goal is None:
+            self.observation_space = self.raw_space = signs(shown)
+            self.present = None
+            return
+        if charged:
+            raise InputError("a goal sets the reward itself, so it cannot be combined with reward='clauses'")
+        if goal == "clauses" and m == 0:
+            raise InputError("goal='clauses' needs a formula with clauses")
+        goals = GOALS[goal](n, m, shown)
+        self.observation_space, self.raw_space = goals.space(), signs(n + m)
+        self.present, self.compute_reward = goals.present, goals.compute_reward
+        self.exposed += ("compute_reward",)
+
+    def view(self, **options: Any) -> Self:
+        if not options:
+            return self
+        viewed = copy.copy(super().view(**options))
+        viewed._set_view(**{**self._view, **options})
+        return viewed
+
+    @cached_property
+    def scopes(self) -> list[list[int]]:
+        """The variables that each clause mentions, sorted and without their signs."""
+        return [sorted({abs(literal) for literal in clause}) for clause in self.formula]
+
+    def assignment(self, observation: Any) -> Array:
+        """bool [n], of the last observation of an episode under any view."""
+        flat = observation["observation"] if isinstance(observation, dict) else observation
+        return flat[: self.horizon] > 0
+
+    def as_batch(self, observation: Any) -> tuple[Array, bool]:
+        observations, single = super().as_batch(observation)
+        is_set = observations[:, : self.horizon] != 0
+        if (is_set[:, 1:] > is_set[:, :-1]).any():
+            raise InputError("the observation sets a variable after an unset one, which no episode does")
+        return observations, single
+
+    def decode(self, observations: Array) -> Array:
+        states = np.repeat(self.start[None], len(observations), axis=0)
+        replay(self.model, observations, states)
+        return states
+
+    def is_terminal(self, states: Array) -> Array:
+        return states[:, LEVEL] == self.horizon
+
+    def values(self, observations: Array) -> Array:
+        if self.model.charge:
+            return super().values(observations)
+        prefixes = observations[:, : self.horizon]
+        return (self._oracle.extendable(prefixes) & (prefixes[:, -1] == 0)).astype(np.float64)
+
+    def q_values(self, observations: Array) -> Array:
+        prefixes = observations[:, : self.horizon]
+        q = self._oracle.extendable_children(prefixes).astype(np.float64)
+        if self.model.charge:
+            # Where no solution remains, the best return comes from falsifying the fewest further clauses.
+            states = self.decode(observations)
+            for i, action in np.argwhere((q == 0) & ~self.is_terminal(states)[:, None]):
+                child = np.append(prefixes[i, : states[i, LEVEL]] > 0, bool(action))
+                q[i, action] = self.model.charge * (states[i, FALSIFIED] - fewest_falsified(self.formula, child))
+        return q
+
+    @cached_property
+    def _oracle(self) -> PrefixOracle:
+        return PrefixOracle(self.formula)
+
+    def render(self, state: Array) -> str:
+        plus, minus = (
+            np.unpackbits(state[WORDS + plane :: 2].copy().view(np.uint8), bitorder="little") for plane in (0, 1)
+        )
+        n, m = self.formula.num_vars, self.formula.num_clauses
+        marks = plus + 2 * minus
+        variables = "".join(".10"[mark] for mark in marks[:n])
+        clauses = "".join(".+x"[mark] for mark in marks[n : n + m])
+        return f"variables {variables}\nclauses   {clauses}\n"

@@ -1,0 +1,52 @@
+"""Random streams. Compiled code keeps SplitMix64's one word of state in an array, called `noise`."""
+
+import hashlib
+import math
+
+import numpy as np
+
+from hardrl.compiling import inline
+from hardrl.envs.dynamics import Array
+
+
+def derive_seed(role: str, *salt: int) -> int:
+    """A 63-bit seed for one role, such as "instance" or "agent", unrelated to that of any other role."""
+    text = ":".join([role, *map(str, salt)])
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+
+def instance_stream(family: str, size: int, instance: int) -> np.random.Generator:
+    """The stream that draws a problem's hidden parts."""
+    return np.random.default_rng(derive_seed(f"instance of {family}", size, instance))
+
+
+def new_noise(seed: int) -> Array:
+    """The state of one compiled stream."""
+    return np.array([derive_seed("noise", seed)], np.uint64)
+
+
+@inline
+def scramble(word: np.uint64) -> np.uint64:
+    """SplitMix64's output function, a bijection that mixes all bits."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@inline
+def uniform(noise: Array) -> float:
+    """A draw from [0, 1)."""
+    noise[0] += np.uint64(0x9E3779B97F4A7C15)
+    return float(np.int64(scramble(noise[0]) >> np.uint64(11))) * 2.0**-53
+
+
+@inline
+def below(noise: Array, bound: int) -> int:
+    """A uniform draw from 0 … bound − 1."""
+    return int(uniform(noise) * bound)
+
+
+@inline
+def normal(noise: Array) -> float:
+    """A standard normal draw, by the Box-Muller transform."""
+    return math.sqrt(-2.0 * math.log(1.0 - uniform(noise))) * math.cos(2.0 * math.pi * uniform(noise))

@@ -1,0 +1,164 @@
+"""What a problem states about itself. The shells, the simulator and the tasks are built from this alone.
+
+Shape letters, here and in every problem: B batch, A actions, S state words, d features, H horizon.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from hardrl.envs.dynamics import Array
+from hardrl.errors import InputError
+from hardrl.limits import whole_number
+from hardrl.options import one_of
+
+
+@dataclass(frozen=True)
+class LowRegret:
+    """Success on a stochastic problem: `window` consecutive episodes with mean regret under `tolerance`."""
+
+    tolerance: float
+    window: int
+
+
+class Problem:
+    """One instance of a family. It never changes once built.
+
+    A family's constructor is `(size, instance, **options)`. It sets the attributes that have no default,
+    and defines `decode`, `is_terminal`, `q_values` and `render`.
+    """
+
+    size_name: ClassVar[str] = "size"
+    ladder: ClassVar[tuple[int, ...]] = ()
+    size_limits: ClassVar[tuple[int, int]] = (1, 1_000_000)
+    budget: ClassVar[int] = 10_000
+    # Options that change what is seen or paid and not the instance, so that an agent may choose them.
+    view_options: ClassVar[tuple[str, ...]] = ()
+
+    model: Any
+    start: Array  # int64 [S]
+    horizon: int  # the most steps that an episode can take
+    num_actions: int
+    raw_space: spaces.Box | spaces.MultiDiscrete  # what `observe` writes
+
+    return_range: tuple[float, float] = (0.0, 1.0)
+    low_regret: LowRegret | None = None  # None: success is an episode that ends in SUCCESS
+    has_verdict: bool = True  # False where every policy is optimal, so that only value error is measured
+    tracks_regret: bool = True
+    fixed_length: bool = True  # every episode takes `horizon` steps
+    keys: Array = np.zeros(0, np.int64)  # the first actions, where only one choice of each can succeed
+    # Attributes that the Gymnasium environment offers as its own.
+    exposed: tuple[str, ...] = ("horizon", "optimal_value", "optimal_q")
+    # Attributes that are no ground truth, which a task offers to agents.
+    offered: tuple[str, ...] = ()
+    present: Callable[[Array], Any] | None = None  # turns raw observations into `observation_space`'s
+
+    def decode(self, observations: Array) -> Array:
+        """The states, int64 [B, S], of observations that lie within the space's bounds."""
+        raise NotImplementedError
+
+    def is_terminal(self, states: Array) -> Array:
+        """bool [B]."""
+        raise NotImplementedError
+
+    def q_values(self, observations: Array) -> Array:
+        """Q* [B, A], which is 0 at terminal states."""
+        raise NotImplementedError
+
+    def render(self, state: Array) -> str:
+        """A picture in text that shows nothing hidden."""
+        raise NotImplementedError
+
+    def values(self, observations: Array) -> Array:
+        """V* [B]."""
+        return self.q_values(observations).max(axis=1)
+
+    def chance(self) -> float | None:
+        """The probability that one uniformly random episode succeeds, where it can be counted."""
+        return None
+
+    def view(self, **options: Any) -> Self:
+        """The same instance under other `view_options`."""
+        for option in options:
+            one_of("environment option", option, self.view_options)
+        return self
+
+    @classmethod
+    def default_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
+        """The sizes that a sweep climbs when it is given none."""
+        return cls.ladder
+
+    @classmethod
+    def checked_size(cls, size: object) -> int:
+        return whole_number(f"size ({cls.size_name})", size, *cls.size_limits)
+
+    @cached_property
+    def observation_space(self) -> spaces.Space[Any]:
+        return self.raw_space
+
+    def optimal_value(self, observation: Any) -> Any:
+        """V* of one observation, or [B] of a batch. Terminal states are worth 0."""
+        return self.for_each(self.values, observation)
+
+    def optimal_q(self, observation: Any) -> Array:
+        """Q* [A] of one observation, or [B, A] of a batch."""
+        return self.for_each(self.q_values, observation)
+
+    def for_each(self, batched: Callable[[Array], Array], observation: Any) -> Any:
+        """Apply a function of a batch to one observation or a batch."""
+        observations, single = self.as_batch(observation)
+        return batched(observations)[0] if single else batched(observations)
+
+    def as_batch(self, observation: Any) -> tuple[Array, bool]:
+        """The checked observations as a batch, and whether only one was given."""
+        space: Any = self.observation_space
+        if isinstance(space, spaces.Dict):
+            space = space["observation"]
+        array = np.asarray(observation["observation"] if isinstance(observation, Mapping) else observation)
+        single = array.shape == space.shape
+        if array.dtype.kind not in "biuf" or not (single or array.shape[1:] == space.shape):
+            raise InputError(
+                f"expected an observation of shape {space.shape} or a batch of them, "
+                f"not {array.dtype} of shape {array.shape}"
+            )
+        low, high = (space.low, space.high) if isinstance(space, spaces.Box) else (0, space.nvec - 1)
+        if not ((array >= low) & (array <= high)).all():
+            raise InputError("the observation has entries outside the observation space")
+        cast = np.ascontiguousarray(array, space.dtype)
+        if array.dtype.kind == "f" and cast.dtype.kind != "f" and (cast != array).any():
+            raise InputError("the observation has fractions where whole numbers belong")
+        return (cast[None] if single else cast), single
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+class LinearProblem(Problem):
+    """A problem with V*(s) = θ·ψ(s) and Q*(s, a) = w·φ(s, a)."""
+
+    exposed: tuple[str, ...] = (*Problem.exposed, "state_features", "action_features", "optimal_weights")
+    offered: tuple[str, ...] = ("state_features", "action_features")
+
+    def psi(self, observations: Array) -> Array:
+        """ψ [B, d], which is 0 at terminal states."""
+        raise NotImplementedError
+
+    def phi(self, observations: Array) -> Array:
+        """φ [B, A, d], which is 0 at terminal states."""
+        raise NotImplementedError
+
+    def optimal_weights(self) -> tuple[Array, Array]:
+        """(w, θ)."""
+        raise NotImplementedError
+
+    def state_features(self, observation: Any) -> Array:
+        """ψ [d] of one observation, or [B, d] of a batch."""
+        return self.for_each(self.psi, observation)
+
+    def action_features(self, observation: Any) -> Array:
+        """φ [A, d] of one observation, or [B, A, d] of a batch."""
+        return self.for_each(self.phi, observation)

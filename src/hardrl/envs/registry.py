@@ -1,0 +1,48 @@
+"""The problems by name. Importing this file loads none of them."""
+
+from typing import Any
+
+import gymnasium
+
+from hardrl.options import check_options, load
+
+FAMILIES = {
+    "aggregate": "hardrl.envs.aggregate:Aggregate",
+}
+PROBLEMS = {"assign": "hardrl.envs.assign:Assign", **FAMILIES}
+
+
+def gymnasium_id(name: str) -> str:
+    return f"hardrl/{name.title().replace('-', '')}-v0"
+
+
+def build_problem(name: str, **options: Any) -> Any:
+    problem_class = load(PROBLEMS[name])
+    check_options(name, problem_class, 0, options)
+    return problem_class(**options)
+
+
+def make_env(problem: str, render_mode: str | None = None, **options: Any) -> Any:
+    from hardrl.envs.single import ProblemEnv
+
+    return ProblemEnv(build_problem(problem, **options), render_mode)
+
+
+def make_vec(problem: str, num_envs: int, **options: Any) -> Any:
+    from hardrl.envs.vector import ProblemVectorEnv
+
+    shell = {name: options.pop(name) for name in ("autoreset_mode", "copy", "render_mode") if name in options}
+    return ProblemVectorEnv(build_problem(problem, **options), num_envs, **shell)
+
+
+def register_with_gymnasium() -> None:
+    for name in PROBLEMS:
+        # The shell checks order and actions itself, in less time than Gymnasium's wrappers take.
+        gymnasium.register(
+            gymnasium_id(name),
+            entry_point=f"{__name__}:make_env",
+            vector_entry_point=f"{__name__}:make_vec",
+            order_enforce=False,
+            disable_env_checker=True,
+            kwargs={"problem": name},
+        )

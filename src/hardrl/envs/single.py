@@ -1,0 +1,89 @@
+"""Any problem as a Gymnasium environment."""
+
+from operator import index
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from hardrl.compiling import entry_point, kernel
+from hardrl.envs.dynamics import SUCCESS, Array, observe, step
+from hardrl.envs.noise import new_noise
+from hardrl.envs.problem import Problem
+from hardrl.envs.shell import METADATA, Shell
+from hardrl.errors import InputError
+
+_LOOK = -1
+
+
+@kernel
+def _advance(
+    model: Any, state: Array, action: int, noise: Array, observation: Array
+) -> tuple[float, int, float]:
+    """Step and observe. With the action `_LOOK`, only observe, which spares a second compilation."""
+    result = (0.0, 0, 0.0) if action == _LOOK else step(model, state, action, noise)
+    observe(model, state, observation)
+    return result
+
+
+class ProblemEnv(Shell, gymnasium.Env[Any, Any]):
+    """One copy of a problem. `regret` is V* − Q* of the last step, where the problem tracks it."""
+
+    metadata = METADATA
+    _compiled = ("_advance",)
+
+    def __init__(self, problem: Problem, render_mode: str | None = None) -> None:
+        self.observation_space = problem.observation_space
+        self.action_space = gymnasium.spaces.Discrete(problem.num_actions)
+        self.regret = 0.0
+        self._state = problem.start.copy()
+        self._noise = np.zeros(1, np.uint64)
+        self._seeded = False
+        self._ended = True
+        # A step is short enough for attribute chains to show.
+        self._model, self._present, self._num_actions = problem.model, problem.present, problem.num_actions
+        self._shape, self._dtype = problem.raw_space.shape, problem.raw_space.dtype
+        self._hold(problem, render_mode)
+
+    def _bind(self) -> None:
+        self._first = first = np.empty(self._shape, self._dtype)
+        self._advance = entry_point(_advance, self._model, self._state, 0, self._noise, first)
+        self._advance(self._model, self.problem.start.copy(), _LOOK, self._noise, first)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        if seed is not None or not self._seeded:
+            super().reset(seed=None if seed is None else index(seed))
+            self._noise = new_noise(int(self.np_random.integers(2**63)) if seed is None else seed)
+            self._seeded = True
+        self._state[:] = self.problem.start
+        self._ended = False
+        observation = self._first.copy()
+        return self._present(observation) if self._present else observation, {"is_success": False}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if type(action) is not int or not 0 <= action < self._num_actions:
+            action = checked_action(action, self._num_actions)
+        if self._ended:
+            raise ResetNeeded("no episode is under way: call reset() before step()")
+        observation: Any = np.empty(self._shape, self._dtype)
+        reward, outcome, self.regret = self._advance(
+            self._model, self._state, action, self._noise, observation
+        )
+        self._ended = ended = outcome > 0
+        if self._present:
+            observation = self._present(observation)
+        return observation, reward, ended, False, {"is_success": outcome == SUCCESS}
+
+    def render(self) -> Any:
+        return self.problem.render(self._state) if self.render_mode else None
+
+
+def checked_action(action: Any, num_actions: int) -> int:
+    try:
+        number = index(action)
+    except TypeError:
+        number = int(action) if isinstance(action, np.bool_) else -1
+    if not 0 <= number < num_actions:
+        raise InputError(f"an action must be an integer from 0 to {num_actions - 1}, not {action!r}")
+    return number

@@ -1,0 +1,138 @@
+"""Any problem as a natively vectorised Gymnasium environment."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Discrete
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from hardrl import limits
+from hardrl.compiling import entry_point
+from hardrl.envs.batch import BAD_ACTION, advance, as_actions, bad_action, new_batch, restart
+from hardrl.envs.dynamics import Array
+from hardrl.envs.noise import derive_seed
+from hardrl.envs.problem import Problem
+from hardrl.envs.shell import METADATA, Shell
+from hardrl.errors import InputError
+from hardrl.options import one_of
+
+_MODES = {spelling: mode for mode in AutoresetMode for spelling in (mode.value, mode.name.lower())}
+
+
+def autoreset(mode: AutoresetMode | str) -> AutoresetMode:
+    return mode if isinstance(mode, AutoresetMode) else _MODES[one_of("autoreset_mode", mode, _MODES)]
+
+
+class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
+    """Many copies of one instance. `regrets` [B] is V* − Q* of each copy's last step.
+
+    With `copy=False`, each step overwrites the observations that the last one returned.
+    """
+
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    _compiled = ("_advance", "_restart")
+
+    def __init__(
+        self,
+        problem: Problem,
+        num_envs: int,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        render_mode: str | None = None,
+    ) -> None:
+        self.num_envs = count = limits.whole_number("num_envs", num_envs, most=limits.BATCH)
+        raw: Any = problem.raw_space
+        limits.check_bytes(f"a batch of {count:,} observations", count * np.prod(raw.shape) * raw.dtype.itemsize)
+        self.autoreset_mode, self.copy = autoreset(autoreset_mode), copy
+        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = problem.observation_space
+        self.single_action_space = Discrete(problem.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, count)
+        self.action_space = batch_space(self.single_action_space, count)
+
+        states, noises = np.tile(problem.start, (count, 1)), np.zeros((count, 1), np.uint64)
+        self._batch = new_batch(states, noises, problem.start, problem.num_actions)
+        self.regrets = self._batch.regrets
+        self._observations = np.empty((count, *raw.shape), raw.dtype)
+        self._all, self._none = np.ones(count, bool), np.zeros(count, bool)
+        self._seeded, self._ready = False, False
+        self._next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        self._hold(problem, render_mode)
+
+    def _bind(self) -> None:
+        model, batch, observations, flags = self.problem.model, self._batch, self._observations, self._none
+        actions = np.zeros(1, np.int64)
+        self._advance = entry_point(advance, model, batch, actions, observations, batch.regrets, flags, flags)
+        self._restart = entry_point(restart, model, batch, flags, observations)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        chosen = np.array((options or {}).get("reset_mask", self._all))
+        if chosen.shape != self._all.shape or chosen.dtype != bool:
+            raise InputError(f"reset_mask must hold {self.num_envs} booleans")
+        self._seed(seed, chosen)
+        observations = self._restarted(chosen)
+        self._ready = self._next_step or not self._batch.resting.any()
+        return observations, {"is_success": self._none.copy(), "_is_success": chosen}
+
+    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        if not self._ready:
+            raise ResetNeeded("some copy has no episode under way: call reset() before step()")
+        problem, none = self.problem, self._none
+        actions = as_actions(actions, none.shape)
+        observations: Any = self._observations
+        if self.copy:
+            observations = np.empty(observations.shape, observations.dtype)
+        rewards, ended, won = np.empty(self.num_envs), none.copy(), none.copy()
+        endings = self._advance(problem.model, self._batch, actions, observations, rewards, ended, won)
+        if endings == BAD_ACTION:
+            raise bad_action(actions, problem.num_actions)
+        info = {"is_success": won, "_is_success": self._all.copy()}
+        if endings and not self._next_step:
+            if self.autoreset_mode is AutoresetMode.SAME_STEP:
+                info = self._final_info(observations, ended, won)
+                return self._restarted(ended), rewards, ended, none.copy(), info
+            self._ready = False
+        if problem.present:
+            observations = problem.present(observations)
+        return observations, rewards, ended, none.copy(), info
+
+    def render(self) -> Any:
+        return tuple(map(self.problem.render, self._batch.states)) if self.render_mode else None
+
+    def _seed(self, seed: Any, chosen: Array) -> None:
+        """Give copy i the stream of a single environment with the seed `seed + i`, or `seed[i]`."""
+        noises = self._batch.noises
+        if not self._seeded:
+            noises[:] = self.np_random.integers(2**63, size=noises.shape)
+            self._seeded = True
+        if seed is None:
+            return
+        if isinstance(seed, Integral):
+            super().reset(seed=int(seed))
+            seed = range(int(seed), int(seed) + self.num_envs)
+        if len(seed) != self.num_envs:
+            raise InputError(f"expected one seed or {self.num_envs} of them, not {len(seed)}")
+        seeded = [i for i in np.flatnonzero(chosen).tolist() if seed[i] is not None]
+        noises[seeded, 0] = [derive_seed("noise", seed[i]) for i in seeded]
+
+    def _restarted(self, chosen: Array) -> Any:
+        observations = np.empty_like(self._observations) if self.copy else self._observations
+        self._restart(self.problem.model, self._batch, chosen, observations)
+        return self.problem.present(observations) if self.problem.present else observations
+
+    def _final_info(self, observations: Array, ended: Array, won: Array) -> dict[str, Any]:
+        """The info of a same-step autoreset, laid out as Gymnasium's own vector environments do."""
+        present, final = self.problem.present, np.full(self.num_envs, None, object)
+        for i, last in zip(np.flatnonzero(ended).tolist(), observations[ended], strict=True):
+            final[i] = present(last) if present else last
+        return {
+            "final_obs": final,
+            "_final_obs": ended.copy(),
+            "final_info": {"is_success": won, "_is_success": ended.copy()},
+            "_final_info": ended.copy(),
+            "is_success": self._none.copy(),
+            "_is_success": self._all.copy(),
+        }

@@ -1,0 +1,152 @@
+"""Gymnasium environments that enter every step in a tally and show nothing of what they stand in front of."""
+
+import copy
+import zlib
+from numbers import Integral
+from typing import Any, NoReturn, Self
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import iterate
+
+from hardrl.compiling import entry_point
+from hardrl.envs.dynamics import Array
+from hardrl.envs.noise import derive_seed
+from hardrl.envs.single import ProblemEnv
+from hardrl.envs.vector import ProblemVectorEnv
+from hardrl.tasks.count import admit_lanes, count_lanes, count_one
+from hardrl.tasks.sheet import EPISODE
+from hardrl.tasks.tally import Tally, left_process
+
+
+class _Counted:
+    """No wrapper: `unwrapped` ends here, so steps through it count and it leads to no ground truth."""
+
+    def _hold(self, inner: Any, tally: Tally, noise_seed: int, lanes: int) -> None:
+        self._inner, self._tally, self._noise_seed, self._seeded = inner, tally, noise_seed, False
+        self._lanes = np.zeros(lanes, EPISODE)
+        self._admit = entry_point(admit_lanes, tally.books, self._lanes)
+        self._native = isinstance(inner, ProblemEnv | ProblemVectorEnv)
+        self.observation_space = inner.observation_space
+        self.action_space = inner.action_space
+        self.metadata, self.render_mode = dict(inner.metadata), inner.render_mode
+        first = getattr(inner, "envs", [inner])[0]
+        if hasattr(first.unwrapped, "compute_reward"):
+            reward_of = first.unwrapped.compute_reward
+            self.compute_reward = lambda *goals, **named: reward_of(*goals, **named)
+
+    def _salted(self, seed: Any) -> Any:
+        """The seed for the inner environment. An agent's own seed must not replay the agent's own stream."""
+        self._tally.check_process()
+        if seed is None and self._seeded:
+            return None
+        self._seeded = True
+        if seed is None or isinstance(seed, Integral):
+            return derive_seed("episodes", self._noise_seed, -1 if seed is None else int(seed)) % 2**31
+        return [self._salted(index if one is None else one) for index, one in enumerate(seed)]
+
+    def render(self) -> Any:
+        return self._inner.render()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy that shares the tally. An episode that it continues counts as one more."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _inner=copy.deepcopy(self._inner, memo), _lanes=self._lanes.copy())
+        twin._lanes["begun"] = 0
+        return twin
+
+    def __copy__(self) -> Self:
+        return self.__deepcopy__({})
+
+    def __reduce__(self) -> NoReturn:
+        raise left_process()
+
+
+class CountedEnv(_Counted, gymnasium.Env[Any, Any]):
+    def __init__(self, inner: gymnasium.Env[Any, Any], tally: Tally, noise_seed: int) -> None:
+        self._hold(inner, tally, noise_seed, 1)
+        self._count = entry_point(count_one, tally.books, self._lanes, 0, 0.0, False, False)
+        self._ended = True
+        self.action_space.seed(derive_seed("actions", noise_seed))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        if seed is not None:
+            super().reset(seed=int(seed))
+        result = self._inner.reset(seed=self._salted(seed), options=options)
+        self._lanes[0] = _FRESH
+        self._ended = False
+        return result
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        tally = self._tally
+        tally.check_process()
+        if not self._admit(tally.books, self._lanes):
+            tally.stop()
+        if self._ended:
+            raise ResetNeeded("no episode is under way: call reset() before step()")
+        observation, _, terminated, truncated, info = result = self._inner.step(action)
+        self._ended = ended = bool(terminated or truncated)
+        if won := ended and bool(info.get("is_success")):
+            tally.winning_observation = copy.deepcopy(observation)
+        code, regret = (int(action), self._inner.regret) if self._native else (_action_code(action), 0.0)
+        if self._count(tally.books, self._lanes, code, regret, ended, won):
+            tally.stop()
+        return result
+
+    def close(self) -> None:
+        self._inner.close()
+
+
+class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
+    def __init__(self, inner: VectorEnv[Any, Any, Any], tally: Tally, noise_seed: int) -> None:
+        self._hold(inner, tally, noise_seed, inner.num_envs)
+        self.num_envs, self.autoreset_mode = inner.num_envs, inner.metadata["autoreset_mode"]
+        self.single_observation_space = inner.single_observation_space
+        self.single_action_space = inner.single_action_space
+        self._same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        self._no_regrets, self._none = np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
+        example = np.zeros(1, np.int64), self._no_regrets, self._none, self._none, False
+        self._count = entry_point(count_lanes, tally.books, self._lanes, *example)
+        self.action_space.seed(derive_seed("actions", noise_seed))
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        chosen = (options or {}).get("reset_mask", slice(None))
+        result = self._inner.reset(seed=self._salted(seed), options=options and dict(options))
+        self._lanes[chosen] = _FRESH
+        return result
+
+    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        tally, inner = self._tally, self._inner
+        tally.check_process()
+        if not self._admit(tally.books, self._lanes):
+            tally.stop()
+        observations, _, ended, truncated, info = result = inner.step(actions)
+        won = (info.get("final_info", {}) if self._same_step else info).get("is_success", self._none)
+        if self._native:
+            codes, regrets = np.ascontiguousarray(actions, np.int64), inner.regrets
+        else:
+            codes = np.array([_action_code(one) for one in iterate(inner.action_space, actions)], np.int64)
+            regrets, ended = self._no_regrets, ended | truncated
+            won = ended & won.astype(bool)
+        halt = self._count(tally.books, self._lanes, codes, regrets, ended, won, self._same_step)
+        if tally.winning_observation is None and np.count_nonzero(won):
+            last = info["final_obs"] if self._same_step else list(iterate(self.observation_space, observations))
+            tally.winning_observation = copy.deepcopy(last[won.argmax()])
+        if halt:
+            tally.stop()
+        return result
+
+    def close_extras(self, **options: Any) -> None:
+        self._inner.close()
+
+
+_FRESH = np.zeros((), EPISODE)[()]
+
+
+def _action_code(action: Any) -> int:
+    """An integer that tells an action of any space from the others."""
+    if isinstance(action, int | np.integer):
+        return int(action)
+    return zlib.crc32(action.tobytes() if isinstance(action, np.ndarray) else repr(action).encode())
