@@ -1,0 +1,82 @@
+"""Runs as checked arrays, and what can be read from them without a model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hardrl.errors import InputError
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One entry a run. The cost of an unsolved run is a lower bound on what it needed."""
+
+    sizes: Floats  # [N]
+    costs: Floats  # [N]
+    solved: Flags  # [N]
+
+    def where(self, keep: Flags) -> "Runs":
+        return Runs(self.sizes[keep], self.costs[keep], self.solved[keep])
+
+    def at(self, size: float) -> "Runs":
+        return self.where(self.sizes == size)
+
+
+def number_column(name: str, values: ArrayLike, length: int | None = None) -> Floats:
+    try:
+        column = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be a list of numbers: {error}") from None
+    if column.ndim != 1:
+        raise InputError(f"{name} must be a flat list with one entry a run, not of shape {column.shape}")
+    if length is not None and len(column) != length:
+        raise InputError(f"{name} has {len(column):,} entries for {length:,} runs")
+    return column
+
+
+def require(name: str, column: Floats, good: Flags, rule: str) -> None:
+    if not good.all():
+        first = int(np.argmin(good))
+        raise InputError(f"{name} must be {rule}, but entry {first} is {column[first]:g}")
+
+
+def flag_column(name: str, values: ArrayLike, length: int) -> Flags:
+    column = number_column(name, values, length)
+    require(name, column, (column == 0) | (column == 1), "true or false")
+    return column == 1
+
+
+def size_column(values: ArrayLike) -> Floats:
+    sizes = number_column("sizes", values)
+    require("sizes", sizes, np.isfinite(sizes) & (sizes > 0), "finite and above 0")
+    return sizes
+
+
+def require_costs(costs: Floats) -> None:
+    require("costs", costs, np.isfinite(costs) & (costs >= 0), "finite and at least 0")
+
+
+def median_cost(costs: ArrayLike, solved: ArrayLike) -> float | None:
+    """The Kaplan-Meier median of one size's runs, or None if too few were solved to reach it.
+
+    It is the first cost t at which S(t) = Π (1 − 1/runs still going), over successes up to t, is at most ½.
+    """
+    spent = number_column("costs", costs)
+    require_costs(spent)
+    success = flag_column("solved", solved, len(spent))
+    order = np.lexsort((~success, spent))  # A run that is cut off at t was still going at t.
+    survival = np.cumprod(1 - success[order] / np.arange(len(spent), 0, -1))
+    reached = spent[order][survival <= 0.5 + 1e-9]
+    return float(reached[0]) if len(reached) else None
+
+
+def trend_score(sizes: Floats, marked: Flags) -> float:
+    """Cochran and Armitage's z for marked runs growing more frequent with the rank of the size."""
+    rank = np.unique(sizes, return_inverse=True)[1]
+    if rank.max() == 0 or marked.all() or not marked.any():
+        return 0.0
+    return float(np.corrcoef(rank, marked)[0, 1] * np.sqrt(len(sizes)))
