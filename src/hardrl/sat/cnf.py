@@ -1,0 +1,174 @@
+"""A formula in conjunctive normal form.
+
+Shape letters in this package: n variables, m clauses, L literals, k solutions, B queries.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hardrl import limits
+from hardrl.errors import InputError
+
+_CLAUSES_AT_ONCE = 4096
+
+
+class Cnf:
+    """An immutable formula that keeps its clauses as written.
+
+    Literal v says that variable v is true and -v that it is false, counting from 1. Clause j is
+    `literals[offsets[j]:offsets[j + 1]]`. `name` labels the formula in messages and is no part of its value.
+    """
+
+    __slots__ = ("_content", "literals", "name", "num_vars", "offsets")
+
+    num_vars: int
+    literals: NDArray[np.int32]  # [L]
+    offsets: NDArray[np.int64]  # [m + 1]
+    name: str
+    _content: tuple[int, bytes, bytes]
+
+    def __init__(self, clauses: Iterable[Iterable[int]], num_vars: int | None = None, name: str = "") -> None:
+        if isinstance(clauses, Cnf) and num_vars is None:
+            num_vars = clauses.num_vars
+        self._fill(*_flatten(clauses), num_vars, name)
+
+    @classmethod
+    def from_arrays(
+        cls, literals: ArrayLike, offsets: ArrayLike, num_vars: int | None = None, name: str = ""
+    ) -> "Cnf":
+        """The formula with a copy of these flat arrays."""
+        flat, bounds = _integer_vector("literals", literals), _integer_vector("offsets", offsets)
+        if not len(bounds) or bounds[0] != 0 or bounds[-1] != len(flat) or (bounds[1:] < bounds[:-1]).any():
+            raise InputError(f"offsets must rise from 0 to the number of literals, {len(flat):,}")
+        formula = cls.__new__(cls)
+        formula._fill(flat, bounds, num_vars, name)
+        return formula
+
+    def _fill(self, literals: NDArray[Any], offsets: NDArray[Any], num_vars: int | None, name: str) -> None:
+        check_size(len(offsets) - 1, len(literals))
+        num_vars = _checked_num_vars(literals, offsets, num_vars)
+        # Arrays that view bytes cannot be made writable again, and bytes remember their hash.
+        flat = literals.astype("<i4", copy=False).tobytes()
+        bounds = offsets.astype("<i8", copy=False).tobytes()
+        object.__setattr__(self, "_content", (num_vars, flat, bounds))
+        object.__setattr__(self, "num_vars", num_vars)
+        object.__setattr__(self, "literals", np.frombuffer(flat, "<i4"))
+        object.__setattr__(self, "offsets", np.frombuffer(bounds, "<i8"))
+        object.__setattr__(self, "name", name)
+
+    @property
+    def num_clauses(self) -> int:
+        return len(self.offsets) - 1
+
+    def digest(self) -> str:
+        """A hash of the variable count and the clauses that is the same in every process."""
+        num_vars, flat, bounds = self._content
+        digest = hashlib.sha256(b"%d %d\n" % (num_vars, self.num_clauses))
+        digest.update(bounds)
+        digest.update(flat)
+        return digest.hexdigest()
+
+    def satisfied_by(self, assignment: ArrayLike) -> bool:
+        """Whether every clause holds under `assignment`, bool [n]."""
+        values = np.asarray(assignment)
+        if values.shape != (self.num_vars,) or not ((values == 0) | (values == 1)).all():
+            raise InputError(f"an assignment must hold {self.num_vars:,} values, each True or False")
+        holds = values[np.abs(self.literals) - 1] == (self.literals > 0)  # [L]
+        has_empty_clause = (self.offsets[1:] == self.offsets[:-1]).any()
+        return not has_empty_clause and bool(np.logical_or.reduceat(holds, self.offsets[:-1]).all())
+
+    def __len__(self) -> int:
+        return self.num_clauses
+
+    def __iter__(self) -> Iterator[list[int]]:
+        for first in range(0, self.num_clauses, _CLAUSES_AT_ONCE):
+            bounds = self.offsets[first : first + _CLAUSES_AT_ONCE + 1]
+            flat = self.literals[bounds[0] : bounds[-1]].tolist()
+            yield from [flat[start:end] for start, end in pairwise((bounds - bounds[0]).tolist())]
+
+    def __eq__(self, other: object) -> bool:
+        return self._content == other._content if isinstance(other, Cnf) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    def __repr__(self) -> str:
+        name = f"{self.name!r}, " if self.name else ""
+        return f"Cnf({name}{self.num_vars} variables, {self.num_clauses} clauses)"
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a Cnf is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("a Cnf is immutable")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cnf.from_arrays, (self.literals, self.offsets, self.num_vars, self.name)
+
+    def __deepcopy__(self, memo: object) -> "Cnf":
+        return self
+
+
+def check_size(num_clauses: int, num_literals: int) -> None:
+    """Refuse a formula past the limits. Call this before building its arrays."""
+    limits.whole_number("the number of clauses", num_clauses, 0, limits.CLAUSES)
+    limits.whole_number("the number of literals", num_literals, 0, limits.LITERALS)
+
+
+def offsets_of(widths: ArrayLike) -> NDArray[np.int64]:
+    """Where each run starts, and the last one ends, when runs of these widths lie end to end."""
+    return np.concatenate(([0], np.cumsum(widths, dtype=np.int64)))
+
+
+def _flatten(clauses: Iterable[Iterable[int]]) -> tuple[NDArray[Any], NDArray[Any]]:
+    if isinstance(clauses, np.ndarray) and clauses.ndim == 2:
+        check_size(len(clauses), clauses.size)
+        return _integer_vector("literals", clauses.ravel()), np.arange(len(clauses) + 1) * clauses.shape[1]
+    if isinstance(clauses, str | bytes) or not isinstance(clauses, Iterable):
+        raise InputError(f"clauses must be lists of integers, not {clauses!r:.60}; read_dimacs reads a file")
+    flat: list[int] = []
+    offsets = [0]
+    for clause in islice(clauses, limits.CLAUSES + 1):
+        try:
+            flat.extend(clause)
+        except TypeError:
+            raise InputError(
+                f"clause {len(offsets)} must be a list of integers, not {clause!r:.60}"
+            ) from None
+        offsets.append(len(flat))
+    for kind in set(map(type, flat)):
+        if kind is bool or not issubclass(kind, int | np.integer):
+            place = [type(literal) for literal in flat].index(kind)
+            raise InputError(f"{_clause_at(place, offsets)} holds {flat[place]!r:.60}, which is no integer")
+    try:
+        return np.array(flat, np.int64), np.array(offsets, np.int64)
+    except OverflowError:
+        raise InputError(f"a literal is past the limit of {limits.VARIABLES:,} variables") from None
+
+
+def _integer_vector(name: str, values: ArrayLike) -> NDArray[Any]:
+    vector = np.asarray(values)
+    if vector.ndim != 1 or (vector.size and vector.dtype.kind not in "iu"):
+        raise InputError(f"{name} must be a flat array of integers, not {vector.dtype} {list(vector.shape)}")
+    return vector
+
+
+def _checked_num_vars(literals: NDArray[Any], offsets: NDArray[Any], num_vars: int | None) -> int:
+    if not literals.all():
+        place = int(np.argmax(literals == 0))
+        raise InputError(f"{_clause_at(place, offsets)} holds 0, but variables count from 1")
+    highest = max(int(literals.max(initial=0)), -int(literals.min(initial=0)))
+    stated = highest if num_vars is None else num_vars
+    count = limits.whole_number("the number of variables", stated, 0, limits.VARIABLES)
+    if highest > count:
+        raise InputError(f"a clause uses variable {highest:,}, but num_vars is {count:,}")
+    return count
+
+
+def _clause_at(place: int, offsets: ArrayLike) -> str:
+    return f"clause {np.searchsorted(offsets, place, side='right')}"

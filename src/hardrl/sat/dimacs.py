@@ -1,0 +1,114 @@
+"""Reading and writing DIMACS CNF files."""
+
+import bz2
+import functools
+import gzip
+import lzma
+import os
+import shutil
+import tempfile
+import warnings
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from hardrl.errors import InputError, InputWarning
+from hardrl.sat import tokens
+from hardrl.sat.cnf import Cnf
+from hardrl.sat.dimacs_parser import Parser
+
+FilePath = str | os.PathLike[str]
+
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": functools.partial(gzip.open, compresslevel=6),
+    ".xz": lzma.open,
+    ".lzma": lzma.open,
+    ".bz2": bz2.open,
+}
+_CLAUSES_AT_ONCE = 2**16
+
+
+def read_dimacs(path: FilePath) -> Cnf:
+    """Read a DIMACS CNF file, which is compressed if its name ends in .gz, .xz or .bz2.
+
+    Warns if the file holds more than its header declares, and refuses it if it holds fewer clauses.
+    """
+    source, parser = _as_path(path), Parser()
+    try:
+        with _open(source, "rb") as file:
+            formula = parser.parse(file, source.name)
+    except InputError as error:
+        raise InputError(f"{source}, line {parser.line}: {error}") from None
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or f"the archive is damaged ({error})"
+        raise InputError(f"cannot read {source}: {cause}") from None
+    for warning in parser.warnings:
+        warnings.warn(f"{source}: {warning}", InputWarning, stacklevel=2)
+    return formula
+
+
+def write_dimacs(formula: Cnf, path: FilePath, comments: Iterable[str] = ()) -> None:
+    """Write `formula`, compressed as the name's suffix says. If this fails, an existing file is untouched."""
+    if not isinstance(formula, Cnf):
+        raise InputError(f"write_dimacs takes a Cnf and then a path, not {formula!r:.60}")
+    target = _as_path(path)
+    try:
+        with _replacing(target) as draft, _open(draft, "wb") as file:
+            file.write(_preamble(formula, [comments] if isinstance(comments, str) else comments))
+            file.writelines(_clause_lines(formula))
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror or error}") from None
+
+
+def as_cnf(formula: Cnf | FilePath) -> Cnf:
+    """`formula` itself, or the formula in the file that it names."""
+    if isinstance(formula, Cnf):
+        return formula
+    if not isinstance(formula, str | os.PathLike):
+        raise InputError(f"a formula must be a Cnf or the path of a DIMACS file, not {formula!r:.60}")
+    return read_dimacs(formula)
+
+
+def _as_path(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"expected the path of a file, not {path!r:.60}")
+    return Path(os.path.expanduser(path))
+
+
+def _open(path: Path, mode: str) -> IO[bytes]:
+    return _OPENERS.get(path.suffix.lower(), open)(path, mode)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` once it is complete."""
+    if path.exists() and not path.is_file():  # A pipe or a device must stay what it is.
+        yield path
+        return
+    target = Path(os.path.realpath(path))
+    with tempfile.TemporaryDirectory(prefix=".hardrl-", dir=target.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        with draft.open("rb") as file:
+            os.fsync(file)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def _preamble(formula: Cnf, comments: Iterable[str]) -> bytes:
+    lines = [f"c {line}\n" for comment in comments for line in str(comment).splitlines() or [""]]
+    lines.append(f"p cnf {formula.num_vars} {formula.num_clauses}\n")
+    return "".join(lines).encode(errors="backslashreplace")
+
+
+def _clause_lines(formula: Cnf) -> Iterator[bytes]:
+    for first in range(0, formula.num_clauses, _CLAUSES_AT_ONCE):
+        bounds = formula.offsets[first : first + _CLAUSES_AT_ONCE + 1]
+        numbers = np.insert(formula.literals[bounds[0] : bounds[-1]], bounds[1:] - bounds[0], 0)
+        text = np.empty(12 * len(numbers), np.uint8)
+        yield text[tokens.spell(numbers, text) :].tobytes()
