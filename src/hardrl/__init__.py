@@ -11,6 +11,8 @@ from hardrl.errors import InputError, InputWarning, Stop
 
 if TYPE_CHECKING:
     from hardrl import agents
+    from hardrl.agents.linear.spanner import barycentric_spanner
+    from hardrl.api import Result, load_result, sweep
     from hardrl.growth import Growth, fit_growth
     from hardrl.sat.aggregation import aggregate
     from hardrl.sat.cnf import Cnf

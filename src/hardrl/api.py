@@ -1,0 +1,121 @@
+"""`sweep()` and its `Result`."""
+
+import math
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hardrl.growth import Growth
+from hardrl.options import one_of, real_number
+from hardrl.report.analysis import Analysis, analyse
+from hardrl.report.canvas import encode
+from hardrl.report.files import write_report
+from hardrl.report.pages import render
+from hardrl.report.plots import draw_plots
+from hardrl.report.terminal import new_console, print_analysis, progress_bar
+from hardrl.sweeps.driver import execute
+from hardrl.sweeps.plan import Spec, make_plan
+from hardrl.sweeps.store import read_record
+
+COSTS = ("episodes", "steps", "seconds")
+_WIND_DOWN_SECONDS = 2.0
+
+
+class Result:
+    """The runs of a sweep and their verdicts. `print` shows its table; a notebook adds the plot."""
+
+    def __init__(self, analysis: Analysis, cut_short: bool = False) -> None:
+        self.analysis, self.cut_short = analysis, cut_short
+        self.runs: pd.DataFrame = analysis.runs
+        self.growth: dict[str, Growth] = {
+            agent.label: agent.growth for agent in analysis.agents if agent.growth
+        }
+
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        return self.analysis.summary()
+
+    def plot(self) -> Figure:
+        """The main plot, as a Matplotlib figure to edit or save."""
+        return next(iter(draw_plots(self.analysis).values()))
+
+    def __repr__(self) -> str:
+        console = new_console()
+        with console.capture() as captured:
+            print_analysis(self.analysis, console)
+        return captured.get()
+
+    def _repr_html_(self) -> str:
+        plots = {name: encode(drawing, "svg") for name, drawing in draw_plots(self.analysis).items()}
+        return render("notebook.html", analysis=self.analysis, plots=plots)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a sweep, raised once everything is stored. `result` holds the runs so far."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__("the sweep was interrupted; its runs so far are in this exception's `result`")
+        self.result = result
+
+
+def sweep(
+    family: Spec,
+    agents: Spec | Iterable[Spec] | Mapping[str, Spec],
+    *,
+    sizes: Iterable[int] | None = None,
+    seeds: int = 20,
+    budget: int | None = None,
+    out: str | PathLike[str] | None = None,
+    cnf: Any = None,
+    cost: str = "episodes",
+    jobs: int | None = None,
+    timeout: float | None = None,
+    total_time: float | None = None,
+    scheduler: Any = None,
+    client: Any = None,
+    progress: bool = True,
+) -> Result:
+    """Run each agent on each size and seed of a family, and judge how its cost grows.
+
+    `family` and each agent are a function, or a name with options as on the command line. A dict of agents
+    gives them labels. Without `sizes`, each agent climbs the family's ladder until no run succeeds.
+    With `out`, runs are stored there as they finish, a repeated call runs only what is missing, and the
+    result covers the whole folder. `timeout` bounds a run and `total_time` the sweep, in seconds.
+    `scheduler` (or `client`) is a Dask address or Client.
+    """
+    deadline = math.inf
+    if total_time is not None:
+        seconds = real_number("total_time", total_time, least=1e-3)
+        deadline = time.monotonic() + seconds - min(_WIND_DOWN_SECONDS, seconds / 20)
+    one_of("cost", cost, COSTS)
+    plan = make_plan(family, agents, sizes, seeds, budget, timeout, {"cnf": cnf} if cnf else {})
+    folder, interrupted = None if out is None else Path(out).expanduser(), threading.Event()
+    with progress_bar(progress) as update:
+        outcome = execute(
+            plan,
+            folder,
+            cost=cost,
+            jobs=jobs,
+            scheduler=client if scheduler is None else scheduler,
+            deadline=deadline,
+            interrupted=interrupted,
+            progress=update,
+        )
+    result = Result(analyse(outcome.record, cost), outcome.cut_short)
+    if folder is not None:
+        write_report(result.analysis, folder)
+    if interrupted.is_set():
+        raise Interrupted(result)
+    return result
+
+
+def load_result(folder: str | PathLike[str], cost: str | None = None) -> Result:
+    """The result of a stored sweep, in its own cost unit or another."""
+    record = read_record(Path(folder).expanduser())
+    return Result(analyse(record, one_of("cost", cost or record.settings["cost"], COSTS)))

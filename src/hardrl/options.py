@@ -78,3 +78,8 @@ def load(reference: str) -> Any:
     """Import `module:name`."""
     module, _, name = reference.partition(":")
     return getattr(importlib.import_module(module), name)
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that it cannot steer a terminal or break a file."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

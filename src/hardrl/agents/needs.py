@@ -1,7 +1,8 @@
 """How an agent states what it needs of a task, so that a sweep can refuse a bad pairing before any run."""
 
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from gymnasium import spaces
@@ -23,7 +24,7 @@ def needs(*required: str, check: Callable[..., object] | None = None) -> Callabl
     def decorate(agent: Agent) -> Agent:
         name = agent.__name__.replace("_", "-")
 
-        def check_pairing(task: Task, **options: Any) -> None:
+        def check_task(task: Task, **options: Any) -> None:
             check_options(name, agent, 1, options)
             require(name, task, *required)
             if check:
@@ -31,13 +32,21 @@ def needs(*required: str, check: Callable[..., object] | None = None) -> Callabl
 
         @functools.wraps(agent)
         def checked(task: Task, **options: Any) -> Any:
-            check_pairing(task, **options)
+            check_task(task, **options)
             return agent(task, **options)
 
-        vars(checked)["check"] = check_pairing
+        vars(checked)["check"] = check_task
         return cast(Agent, checked)
 
     return decorate
+
+
+def check_pairing(agent: Callable[..., Any], task: Task, options: Mapping[str, Any]) -> None:
+    """Let an agent that has declared its needs refuse `task`. Any other is taken on trust."""
+    if isinstance(agent, functools.partial) and not agent.args:
+        check_pairing(agent.func, task, {**agent.keywords, **options})
+    elif inspect.isfunction(agent) and hasattr(agent, "check"):
+        agent.check(task, **options)
 
 
 def require(agent: str, task: Task, *required: str) -> None:

@@ -38,6 +38,7 @@ class Aggregate(Assign):
 
     size_name = "sub-problems K"
     ladder = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
+    bellman_bound = True
     size_limits = (1, 100_000)
 
     def __init__(

@@ -112,7 +112,9 @@ class Assign(Problem):
             states = self.decode(observations)
             for i, action in np.argwhere((q == 0) & ~self.is_terminal(states)[:, None]):
                 child = np.append(prefixes[i, : states[i, LEVEL]] > 0, bool(action))
-                q[i, action] = self.model.charge * (states[i, FALSIFIED] - fewest_falsified(self.formula, child))
+                q[i, action] = self.model.charge * (
+                    states[i, FALSIFIED] - fewest_falsified(self.formula, child)
+                )
         return q
 
     @cached_property
@@ -121,7 +123,8 @@ class Assign(Problem):
 
     def render(self, state: Array) -> str:
         plus, minus = (
-            np.unpackbits(state[WORDS + plane :: 2].copy().view(np.uint8), bitorder="little") for plane in (0, 1)
+            np.unpackbits(state[WORDS + plane :: 2].copy().view(np.uint8), bitorder="little")
+            for plane in (0, 1)
         )
         n, m = self.formula.num_vars, self.formula.num_clauses
         marks = plus + 2 * minus

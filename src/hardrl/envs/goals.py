@@ -32,7 +32,9 @@ class Goals:
 
     def space(self) -> spaces.Dict:
         width = len(self.target())
-        return spaces.Dict(observation=signs(self.shown), achieved_goal=signs(width), desired_goal=signs(width))
+        return spaces.Dict(
+            observation=signs(self.shown), achieved_goal=signs(width), desired_goal=signs(width)
+        )
 
     def present(self, raw: Array) -> dict[str, Array]:
         achieved = self.achieved(raw)

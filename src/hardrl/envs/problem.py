@@ -36,6 +36,7 @@ class Problem:
     ladder: ClassVar[tuple[int, ...]] = ()
     size_limits: ClassVar[tuple[int, int]] = (1, 1_000_000)
     budget: ClassVar[int] = 10_000
+    bellman_bound: ClassVar[bool] = False  # whether Theorem 3.6's bound of 2^(size − 1) attempts applies
     # Options that change what is seen or paid and not the instance, so that an agent may choose them.
     view_options: ClassVar[tuple[str, ...]] = ()
 
@@ -91,6 +92,11 @@ class Problem:
     def default_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
         """The sizes that a sweep climbs when it is given none."""
         return cls.ladder
+
+    @classmethod
+    def read_files(cls, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The options with each path replaced by its content, which a sweep sends to workers and remembers."""
+        return options
 
     @classmethod
     def checked_size(cls, size: object) -> int:

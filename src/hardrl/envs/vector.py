@@ -45,7 +45,9 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
     ) -> None:
         self.num_envs = count = limits.whole_number("num_envs", num_envs, most=limits.BATCH)
         raw: Any = problem.raw_space
-        limits.check_bytes(f"a batch of {count:,} observations", count * np.prod(raw.shape) * raw.dtype.itemsize)
+        limits.check_bytes(
+            f"a batch of {count:,} observations", count * np.prod(raw.shape) * raw.dtype.itemsize
+        )
         self.autoreset_mode, self.copy = autoreset(autoreset_mode), copy
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = problem.observation_space

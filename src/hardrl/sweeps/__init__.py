@@ -1,0 +1,1 @@
+"""Plan runs, execute them, and store them."""

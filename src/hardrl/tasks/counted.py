@@ -132,7 +132,9 @@ class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
             won = ended & won.astype(bool)
         halt = self._count(tally.books, self._lanes, codes, regrets, ended, won, self._same_step)
         if tally.winning_observation is None and np.count_nonzero(won):
-            last = info["final_obs"] if self._same_step else list(iterate(self.observation_space, observations))
+            last = (
+                info["final_obs"] if self._same_step else list(iterate(self.observation_space, observations))
+            )
             tally.winning_observation = copy.deepcopy(last[won.argmax()])
         if halt:
             tally.stop()

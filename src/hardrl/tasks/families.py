@@ -27,9 +27,15 @@ class Family:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.traits is not _UsersTraits
+
+    @property
     def traits(self) -> type[Problem]:
         """The class that states the family's ladder, budget and limits."""
-        return self.build if isinstance(self.build, type) and issubclass(self.build, Problem) else _UsersTraits
+        return (
+            self.build if isinstance(self.build, type) and issubclass(self.build, Problem) else _UsersTraits
+        )
 
     def world(self, size: int, instance: int) -> World:
         build = partial(self.build, size, instance, **self.options)
@@ -41,9 +47,8 @@ class Family:
 
     def check_reports_success(self, size: int) -> None:
         """Refuse a user's environment on which no run could ever succeed."""
-        built = self.build(size, 0, **self.options)
-        if not isinstance(built, Problem):
-            with _as_env(built) as env:
+        if not self.is_built_in:
+            with _as_env(self.build(size, 0, **self.options)) as env:
                 if not any(_probe(env, episodes)[1] for episodes in (1, _PROBE_EPISODES)):
                     raise InputError('the family must report info["is_success"] on each episode\'s last step')
 
@@ -95,7 +100,9 @@ def _as_env(built: Any) -> gymnasium.Env[Any, Any]:
 
 
 def _stated_horizon(env: gymnasium.Env[Any, Any]) -> int | None:
-    stated = (env.get_wrapper_attr(name) for name in ("_max_episode_steps", "horizon") if env.has_wrapper_attr(name))
+    stated = (
+        env.get_wrapper_attr(name) for name in ("_max_episode_steps", "horizon") if env.has_wrapper_attr(name)
+    )
     return next((int(steps) for steps in stated if steps), None)
 
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 # Why a run has stopped.
 RUNNING, SOLVED, OUT_OF_BUDGET, OUT_OF_TIME = 0, 1, 2, 3
+RUN_COLUMNS = ("agent", "size", "seed", "status", "episodes", "steps", "seconds")
 LOG_LENGTH = 2**14
 _CURVE_LENGTH = 192
 

@@ -40,7 +40,11 @@ class Tally:
 
     def check_process(self) -> None:
         if os.getpid() != self.pid:
-            raise left_process()
+            raise left_process() if self.pid else InputError("this task belongs to a run that is over")
+
+    def close(self) -> None:
+        """The next run reuses the sheet, so an environment kept from this one must not write to it."""
+        self.pid = 0
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

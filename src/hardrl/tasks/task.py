@@ -1,5 +1,6 @@
 """`Task`: everything that an agent is given."""
 
+import json
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -18,12 +19,12 @@ from hardrl.tasks.count import count_simulated
 from hardrl.tasks.counted import CountedEnv, CountedVectorEnv
 from hardrl.tasks.game import Game, new_game
 from hardrl.tasks.priors import priors_of
-from hardrl.tasks.sheet import RUNNING, Sheet
+from hardrl.tasks.sheet import RUN_COLUMNS, RUNNING, Sheet
 from hardrl.tasks.tally import Tally, left_process
 from hardrl.tasks.worlds import EnvWorld, ProblemWorld, World
 
 Policy = Callable[[Any], Any]
-RUN_COLUMNS = ("agent", "size", "seed", "status", "episodes", "steps", "seconds")
+_OWN_COLUMNS = {*RUN_COLUMNS, "new_attempts", "keys_right", "total_regret", "env_options", "crash"}
 
 
 class NotOffered(InputError, AttributeError):
@@ -85,7 +86,9 @@ class Task:
         function of the level or as a list of lists.
         """
         if not callable(make_env):
-            raise InputError("make_env must be a function that returns a new environment, not the environment")
+            raise InputError(
+                "make_env must be a function that returns a new environment, not the environment"
+            )
         low, high = (real_number("return_range", bound) for bound in return_range)
         if low >= high:
             raise InputError(f"return_range must be (lowest, highest), not {return_range!r}")
@@ -158,9 +161,17 @@ class Task:
     def record(self, **values: Any) -> None:
         """Store numbers, text or booleans with the run, as columns of runs.csv."""
         for name, value in values.items():
-            if name in RUN_COLUMNS:
+            if name in _OWN_COLUMNS:
                 raise InputError(f"{name} is a column that hardrl fills itself; record under another name")
             self.records[name] = value.tolist() if hasattr(value, "tolist") else value
+
+    def close(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """End the task, and return its records and the agent's environment options as plain JSON data."""
+        self._tally.close()
+        records, options = json.loads(
+            json.dumps([self.records, self.env_options], default=repr, skipkeys=True)
+        )
+        return records, options
 
     def _simulate(self, observation: Any, action: Any) -> tuple[Any, Any, Any]:
         """`simulate(obs, action)`: the next observation, the reward and whether the episode ended.
@@ -178,7 +189,11 @@ class Task:
             tally.winning_observation = _row(successors, winner)
         if tally.head["halt"] != RUNNING:
             tally.stop()
-        return (_row(successors, 0), float(rewards[0]), bool(ended[0])) if single else (successors, rewards, ended)
+        return (
+            (_row(successors, 0), float(rewards[0]), bool(ended[0]))
+            if single
+            else (successors, rewards, ended)
+        )
 
     def _follow_paths(self, observations: Any, successors: Any, ended: Array, won: Array) -> int | None:
         """Note which simulated states connect to the start, and return the row of a win that does."""
@@ -218,7 +233,9 @@ class Task:
         self.env_options.update({name: value for name, value in options.items() if name not in shell})
 
     def _lacks(self, name: str) -> NotOffered:
-        return NotOffered(f"this task has no {name}; it offers: {', '.join(sorted(self.offers)) or 'episodes only'}")
+        return NotOffered(
+            f"this task has no {name}; it offers: {', '.join(sorted(self.offers)) or 'episodes only'}"
+        )
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "offers":

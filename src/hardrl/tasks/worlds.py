@@ -41,7 +41,9 @@ class ProblemWorld:
         return ProblemEnv(self.problem.view(**options), render_mode)
 
     def make_vec(self, num_envs: int, **options: Any) -> VectorEnv[Any, Any, Any]:
-        shell = {name: options.pop(name) for name in ("autoreset_mode", "copy", "render_mode") if name in options}
+        shell = {
+            name: options.pop(name) for name in ("autoreset_mode", "copy", "render_mode") if name in options
+        }
         return ProblemVectorEnv(self.problem.view(**options), num_envs, **shell)
 
     def simulate(self, observations: Array, actions: Any, rng: np.random.Generator) -> Transitions:
@@ -84,7 +86,9 @@ class EnvWorld:
         copy: bool = True,
         **options: Any,
     ) -> VectorEnv[Any, Any, Any]:
-        makers = [partial(self.make_env, **options)] * limits.whole_number("num_envs", num_envs, most=limits.BATCH)
+        makers = [partial(self.make_env, **options)] * limits.whole_number(
+            "num_envs", num_envs, most=limits.BATCH
+        )
         return SyncVectorEnv(makers, copy=copy, autoreset_mode=autoreset(autoreset_mode))
 
     def as_batch(self, observation: Any) -> tuple[Any, bool]:

@@ -1,0 +1,79 @@
+"""`hardrl solve` and `aggregate`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from hardrl import limits
+from hardrl.cli.sweeps import parse_budget
+from hardrl.errors import InputError
+from hardrl.options import one_of, printable
+
+_SATISFIABLE, _UNSATISFIABLE = 10, 20
+_LITERALS_A_LINE = 16
+
+
+def solve(
+    file: Annotated[Path, Argument(metavar="FILE", help="A DIMACS file, which may be compressed.")],
+    agent: Annotated[
+        str | None, Option(metavar="SPEC", help="By default resolution, or bilin-ucb with --via flip.")
+    ] = None,
+    via: Annotated[
+        str, Option(metavar="assign|flip", help="The environment that the agent plays.")
+    ] = "assign",
+    budget: Annotated[str | None, Option(metavar="EPISODES", help="By default there is none.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="The agent's seed.")] = 0,
+) -> None:
+    """Use an agent as a SAT solver.
+
+    Exits 10 if the formula is satisfiable, 20 if it is not, and 0 if the answer is unknown.
+    """
+    from hardrl.agents.registry import AGENTS
+    from hardrl.sat.dimacs import read_dimacs
+    from hardrl.sweeps.plan import resolve_agent
+    from hardrl.tasks.decider import decide
+    from hardrl.tasks.solving import answer_at_sight, solve_by_assigning
+
+    solvers = {"assign": (solve_by_assigning, "resolution"), "flip": (decide, "bilin-ucb")}
+    solver, default_agent = solvers[one_of("--via", via, solvers)]
+    episodes, chosen = parse_budget(budget) or limits.BUDGET, resolve_agent(agent or default_agent)
+    formula = read_dimacs(file)
+    at_sight = answer_at_sight(formula)
+    answer = at_sight or solver(
+        formula, partial(chosen.function, **chosen.options), budget=episodes, seed=seed
+    )
+
+    print(f"c failed attempts: {answer.failed_attempts}")
+    if answer.assignment is not None:
+        literals = [*(n if value else -n for n, value in enumerate(answer.assignment.tolist(), start=1)), 0]
+        print("s SATISFIABLE")
+        for first in range(0, len(literals), _LITERALS_A_LINE):
+            print("v", *literals[first : first + _LITERALS_A_LINE])
+        raise typer.Exit(_SATISFIABLE)
+    # A refutation cannot be checked as an assignment can, so only that of a built-in agent is believed.
+    if answer.refuted and (at_sight or (agent or default_agent).partition(",")[0] in AGENTS):
+        print("s UNSATISFIABLE")
+        raise typer.Exit(_UNSATISFIABLE)
+    print("s UNKNOWN")
+
+
+def aggregate(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="The parts, as DIMACS files.")],
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write; .gz, .xz and .bz2 compress.")],
+) -> None:
+    """Join formulas into one that is solved when all are.
+
+    The first variable of each part comes first, and the others follow part by part.
+    """
+    from hardrl.sat import aggregation
+    from hardrl.sat.dimacs import read_dimacs, write_dimacs
+
+    parts = {file: read_dimacs(file) for file in dict.fromkeys(files)}
+    if out.exists() and any(out.samefile(file) for file in parts):
+        raise InputError(f"--out would overwrite the part {out}; choose another name")
+    formula = aggregation.aggregate([parts[file] for file in files])
+    write_dimacs(formula, out, comments=["hardrl aggregate " + " ".join(file.name for file in files)])
+    print(printable(f"{out}: {formula.num_vars:,} variables and {formula.num_clauses:,} clauses"))

@@ -1,0 +1,39 @@
+"""`hardrl list`."""
+
+import inspect
+import textwrap
+from typing import Any
+
+from hardrl.options import keyword_options, load
+
+
+def list_all() -> None:
+    """List the families, agents and claims, with their options."""
+    from hardrl.agents.registry import AGENTS
+    from hardrl.claims.registry import CLAIMS
+    from hardrl.envs.registry import FAMILIES, gymnasium_id
+
+    print("Families")
+    for name, reference in FAMILIES.items():
+        family = load(reference)
+        ladder = ", ".join(map(str, family.ladder))
+        facts = f"{gymnasium_id(name)}; size is {family.size_name}; budget {family.budget:,}; ladder {ladder}"
+        _entry(name, family, facts, _options(family, 2))
+    print("\nAgents")
+    for name, reference in AGENTS.items():
+        _entry(name, load(reference), _options(load(reference), 1))
+    print("\nClaims")
+    for name, reference in CLAIMS.items():
+        _entry(name, load(reference))
+
+
+def _options(function: Any, leading: int) -> str:
+    options = [f"{name}={default}" for name, default in keyword_options(function, leading).items()]
+    return f"options: {', '.join(options)}" if options else ""
+
+
+def _entry(name: str, documented: Any, *details: str) -> None:
+    summary = (inspect.getdoc(documented) or "").partition("\n")[0]
+    for number, line in enumerate([summary, *filter(None, details)]):
+        indent = f"  {'' if number else name:<19}"
+        print(textwrap.fill(line, 110, initial_indent=indent, subsequent_indent=" " * 23) or indent)

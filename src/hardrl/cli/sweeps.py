@@ -1,0 +1,152 @@
+"""`hardrl demo`, `sweep` and `report`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from hardrl import limits
+from hardrl.errors import InputError
+from hardrl.options import one_of, printable
+
+if TYPE_CHECKING:
+    from hardrl.api import Result
+
+DEMO_AGENTS = ("random", "bellman", "bellman-hindsight", "resolution", "clause-values")
+_INTERRUPTED = 130
+_SPEC = "A built-in name, file.py:function or module:function, with options after commas."
+_COST = "What to count: episodes, steps or seconds."
+
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the runs and the report.")]
+
+
+def demo(out: Out = Path("results/demo")) -> None:
+    """Show the Bellman barrier, and two agents that escape it."""
+    _sweep("aggregate", DEMO_AGENTS, out)
+
+
+def sweep(
+    family: Annotated[str, Argument(metavar="FAMILY", help=_SPEC)],
+    agent: Annotated[list[str], Option(metavar="SPEC", help=f"{_SPEC} Repeat it for more agents.")],
+    out: Out,
+    sizes: Annotated[
+        str | None,
+        Option(metavar="2,4,8|2-12", help="By default, climb the family's ladder until no run succeeds."),
+    ] = None,
+    seeds: Annotated[int, Option(metavar="N", help="Run the seeds 0 to N-1.")] = 20,
+    budget: Annotated[
+        str | None,
+        Option(metavar="EPISODES", help="For one run. By default 10000, or what the family states."),
+    ] = None,
+    cnf: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Build the family from this DIMACS file. Repeatable.")
+    ] = None,
+    cost: Annotated[str, Option(metavar="UNIT", help=_COST)] = "episodes",
+    expect: Annotated[
+        str | None, Option(metavar="VERDICT", help="Exit 1 unless each agent is polynomial, or exponential.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="Runs at a time. By default, one for each core.")
+    ] = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="The time limit of one run.")] = None,
+    total_time: Annotated[
+        float | None, Option(metavar="SECONDS", help="The time limit of the sweep.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+) -> None:
+    """Run agents on growing problems, and judge their cost.
+
+    The same command on the same folder runs only what is missing.
+    """
+    if expect is not None:
+        one_of("--expect", expect, ("polynomial", "exponential"))
+    _sweep(
+        family,
+        agent,
+        out,
+        expect,
+        sizes=None if sizes is None else parse_sizes(sizes),
+        seeds=seeds,
+        budget=parse_budget(budget),
+        cnf=cnf,
+        cost=cost,
+        jobs=jobs,
+        timeout=timeout,
+        total_time=total_time,
+        scheduler=scheduler,
+    )
+
+
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a sweep.")],
+    cost: Annotated[str | None, Option(metavar="UNIT", help=f"{_COST} By default, the sweep's own.")] = None,
+) -> None:
+    """Rebuild a sweep's report from its stored runs."""
+    from hardrl.api import load_result
+    from hardrl.report.files import write_report
+
+    folder = folder.parent if folder.name == "runs.db" else folder
+    result = load_result(folder, cost)
+    write_report(result.analysis, folder)
+    _show(result, folder)
+
+
+def parse_sizes(text: str) -> list[int]:
+    """`2,4,8`, `2-12`, or a mixture."""
+    sizes: list[int] = []
+    for part in re.split(r"[,\s]+", re.sub(r"\s*(?:[-–]|\.\.)\s*", "-", text).strip(", ")):
+        bounds = re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", part)
+        span = range(int(bounds[1]), int(bounds[2] or bounds[1]) + 1) if bounds else range(0)
+        if not span:
+            raise InputError(
+                f"--sizes takes whole numbers and rising ranges, as in 2,4,8 or 2-12, not {text!r}"
+            )
+        limits.whole_number("the number of sizes", len(sizes) + len(span), most=limits.SIZES)
+        sizes += span
+    return sizes
+
+
+def parse_budget(text: str | None) -> int | None:
+    """`10000`, `10,000`, `10_000` or `1e4`."""
+    if text is None:
+        return None
+    if not re.fullmatch(r"-?(\d+|\d{1,3}([,_]\d{3})+|\d+(\.\d+)?[eE]\+?\d+)", text.strip()):
+        raise InputError(f"--budget must be a whole number of episodes, not {text!r}")
+    return limits.whole_number("--budget", float(text.replace(",", "")), most=limits.BUDGET)
+
+
+def _sweep(family: str, agents: Sequence[str], out: Path, expect: str | None = None, **settings: Any) -> None:
+    from hardrl import api
+
+    try:
+        result, code = api.sweep(family, agents, out=out, **settings), 0
+    except api.Interrupted as interruption:
+        result, code = interruption.result, _INTERRUPTED
+    _show(result, out)
+    if result.cut_short:
+        print("The sweep was cut short. The same command resumes it.")
+    failures = [failure for label in dict.fromkeys(agents) for failure in _failures(result, label, expect)]
+    for failure in failures:
+        typer.echo(printable(failure), err=True)
+    raise typer.Exit(code or int(bool(failures)))
+
+
+def _failures(result: "Result", label: str, expect: str | None) -> list[str]:
+    agent = next(agent for agent in result.analysis.agents if agent.label == label)
+    verdict = agent.growth.verdict if agent.growth else "no verdict"
+    failures = [f"{label}: expected {expect}, got {verdict}"] if expect not in (None, verdict) else []
+    if agent.crashes:
+        failures.append(
+            f"{label}: {agent.statuses['crashed']:,} of its runs crashed; the report has the traceback"
+        )
+    return failures
+
+
+def _show(result: "Result", folder: Path) -> None:
+    from hardrl.report.terminal import new_console, print_analysis
+
+    print_analysis(result.analysis, new_console())
+    print(f"\nReport: {printable(str(folder / 'report.html'))}")

@@ -1,0 +1,54 @@
+"""The one-row-an-agent table and its notes, as the terminal, the page and a notebook all show them."""
+
+from hardrl.options import printable
+from hardrl.report.analysis import AgentSummary, Analysis, last_line
+from hardrl.report.text import chance_text, figure, growth_text
+
+
+def headline(analysis: Analysis) -> str:
+    settings = analysis.settings
+    measure = (
+        f"{analysis.cost.capitalize()} to the first success" if settings["has_verdict"] else "Value error"
+    )
+    return printable(f"{measure} on {settings['family']}, by {settings['size_name']}")
+
+
+def columns(analysis: Analysis) -> list[str]:
+    if not analysis.settings["has_verdict"]:
+        return ["Agent", "Error at the first size", "Error at the last size", "Runs with an estimate"]
+    return ["Agent", "Verdict", "Growth (95% interval)", "Cost / chance", "Runs solved", "Largest solved"]
+
+
+def row(analysis: Analysis, agent: AgentSummary) -> list[str]:
+    label, growth = printable(agent.label), agent.growth
+    solved = f"{agent.statuses.get('solved', 0):,} of {sum(agent.statuses.values()):,}"
+    if not analysis.settings["has_verdict"]:
+        errors = [f"{figure(size.value_error)} at {size.size}" for size in agent.sizes if size.solved] or [
+            "–"
+        ]
+        return [label, errors[0], errors[-1], solved]
+    judged = (
+        [growth.verdict, growth_text(growth), chance_text(growth)] if growth else ["inconclusive", "–", "–"]
+    )
+    return [label, *judged, solved, figure(agent.largest_solved)]
+
+
+def notes(agent: AgentSummary) -> list[str]:
+    """Why the verdict is what it is, and what else a reader must know."""
+    said = [agent.growth.reason, agent.growth.chance_note, agent.diagnosis] if agent.growth else []
+    if not agent.statuses:
+        said.append("No run has finished yet.")
+    if agent.crashes:
+        commonest = last_line(next(iter(agent.crashes)))[:400]
+        said.append(f"{agent.statuses['crashed']:,} of its runs crashed and are no data: {commonest}")
+    return [printable(sentence) for sentence in said if sentence]
+
+
+def key(analysis: Analysis) -> str:
+    if not analysis.settings["has_verdict"]:
+        return "Every policy is optimal here, so there is no verdict. The error is the median of |estimate − V*|."
+    return (
+        "Base b: one more unit of size multiplies the cost by b. Degree p: the cost grows as size^p. "
+        "Cost / chance: 1× is as slow as random play, and less is better. "
+        f"Runs that were cut short (the budget is {analysis.settings['budget']:,} episodes) count as lower bounds."
+    )

@@ -1,0 +1,28 @@
+"""The HTML pages. Jinja escapes every value, and a plot is an image, which cannot run or style anything."""
+
+import base64
+from typing import Any
+
+import jinja2
+
+from hardrl.options import printable
+from hardrl.report import overview, text
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("hardrl.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals["overview"] = overview
+_TEMPLATES.filters.update(
+    figure=text.figure,
+    percent=text.percent,
+    printable=printable,
+    svg_address=lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}",
+)
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)

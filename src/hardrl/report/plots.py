@@ -1,0 +1,124 @@
+"""The plots of a sweep."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hardrl.report.analysis import AgentSummary, Analysis
+from hardrl.report.canvas import GREY, house_style, look, new_axes, plain_log_ticks
+
+_MOST_VECTOR_POINTS = 4000  # Beyond this, the runs become an image inside the plot, which keeps it small.
+_CHANCE = {"color": GREY, "linestyle": "--", "linewidth": 1.3}
+_BOUND = {"color": GREY, "linestyle": ":", "linewidth": 1.5}
+_CENSORED = {"marker": "^", "markerfacecolor": "none", "linestyle": "none", "markersize": 5}
+
+
+def draw_plots(analysis: Analysis) -> dict[str, Figure]:
+    """By file name. The main plot comes first."""
+    with house_style():
+        if not analysis.settings["has_verdict"]:
+            return {"value-error": _value_error(analysis)}
+        plots = {"growth": _growth(analysis)}
+        if any(run.regret_curve for run in analysis.record.runs):
+            plots["regret"] = _regret(analysis)
+        return plots
+
+
+def _growth(analysis: Analysis) -> Figure:
+    runs, cost = analysis.runs[analysis.runs["status"] != "crashed"], analysis.cost
+    chance = {
+        size: mean for size, mean in analysis.chance.costs.items() if size not in analysis.chance.lower_bounds
+    }
+    bounded = analysis.settings["bellman_bound"] and cost == "episodes"
+    legend: list[tuple[str, dict[str, Any]]] = [("chance (mean)", _CHANCE)] if chance else []
+    legend += [("2^(K−1) bound on the mean", _BOUND)] if bounded else []
+    legend += (
+        [("unsolved: true cost is higher", _CENSORED | {"color": GREY})]
+        if (runs["status"] != "solved").any()
+        else []
+    )
+    y_label = f"{'CPU seconds' if cost == 'seconds' else cost} to the first success"
+    drawing, axes = new_axes(analysis.settings["size_name"], y_label, _agent_legend(analysis) + legend)
+
+    positive = runs[cost][runs[cost] > 0]
+    low, high = (positive.min(), positive.max()) if len(positive) else (1, 10)
+    sizes = np.unique(runs["size"])
+    _size_axis(axes, sizes)
+    axes.set(yscale="log", ylim=(low / 1.5, high * 3))
+    by_agent = dict(list(runs.groupby("agent")))
+    for index, agent in enumerate(analysis.agents):
+        if (own := by_agent.get(agent.label)) is not None:
+            # Agents stand side by side at each size, within a fifth of the gap to the next.
+            offset = (index + 0.5) / len(analysis.agents) - 0.5
+            gaps = np.gradient(sizes) if len(sizes) > 1 else np.ones(1)
+            x = own["size"] + 0.4 * offset * gaps[np.searchsorted(sizes, own["size"])]
+            y, solved = own[cost].clip(lower=low), own["status"] == "solved"
+            shared = look(index) | {"linestyle": "none", "rasterized": len(runs) > _MOST_VECTOR_POINTS}
+            axes.plot(x[solved], y[solved], **shared, markersize=3.2, alpha=0.45, markeredgewidth=0)
+            axes.plot(x[~solved], y[~solved], **shared | _CENSORED, markeredgewidth=0.8)
+            _fitted_law(axes, agent, index)
+    axes.plot(list(chance), np.minimum(list(chance.values()), 1e200), **_CHANCE)
+    if bounded:
+        axes.plot(sizes, 2.0 ** np.minimum(sizes - 1, 600), **_BOUND)
+    plain_log_ticks(axes.yaxis)
+    return drawing
+
+
+def _fitted_law(axes: Axes, agent: AgentSummary, index: int) -> None:
+    sizes = np.linspace(agent.sizes[0].size, agent.sizes[-1].size, 200)
+    if agent.growth and (medians := agent.growth.predict(sizes)) is not None:
+        faint = agent.growth.verdict == "inconclusive"
+        axes.plot(
+            sizes, np.minimum(medians, 1e200), color=look(index)["color"], linewidth=0.8 if faint else 1.8
+        )
+
+
+def _size_axis(axes: Axes, sizes: Any) -> None:
+    """Linear, so that an exponential law is a straight line, unless the sizes span orders of magnitude."""
+    if len(sizes) and sizes[-1] > 100 * sizes[0]:
+        axes.set(xscale="log", xlim=(sizes[0] / 2, sizes[-1] * 1.5))
+        plain_log_ticks(axes.xaxis)
+    else:
+        axes.locator_params(axis="x", integer=True)
+
+
+def _agent_legend(analysis: Analysis) -> list[tuple[str, dict[str, Any]]]:
+    return [(agent.label, look(index) | {"markersize": 5}) for index, agent in enumerate(analysis.agents)]
+
+
+def _regret(analysis: Analysis) -> Figure:
+    """Every seed of each agent, at the largest size that all of them ran."""
+    curves = [run for run in analysis.record.runs if run.regret_curve and run.status != "crashed"]
+    largest = {run.job.agent: run.job.size for run in curves}
+    size = min(largest.values(), default=0)
+    drawing, axes = new_axes(f"episodes played, at size {size}", "total regret", _agent_legend(analysis))
+    for index, agent in enumerate(analysis.agents):
+        shown = [run for run in curves if run.job[:2] == (agent.label, size)][:20]
+        # One line with gaps draws much faster than a line a run.
+        points = [point for run in shown for point in (*run.regret_curve, (np.nan, np.nan))]
+        ends = np.cumsum([len(run.regret_curve) + 1 for run in shown], dtype=int) - 2
+        x, y = np.reshape(points, (-1, 2)).T
+        axes.plot(x, y, **look(index), linewidth=0.9, alpha=0.6, markersize=4, markevery=list(ends))
+    for scale, axis, ticks in (
+        (axes.set_xscale, axes.xaxis, axes.dataLim.x1),
+        (axes.set_yscale, axes.yaxis, axes.dataLim.y1),
+    ):
+        if ticks > 10:
+            scale("log")
+            plain_log_ticks(axis)
+    return drawing
+
+
+def _value_error(analysis: Analysis) -> Figure:
+    drawing, axes = new_axes(
+        analysis.settings["size_name"], "median |estimate − V*|", _agent_legend(analysis)
+    )
+    for index, agent in enumerate(analysis.agents):
+        points = [(row.size, row.value_error) for row in agent.sizes if row.value_error]
+        axes.plot(*np.reshape(points, (-1, 2)).T, **look(index))
+    if axes.dataLim.y1 > 0:
+        axes.set_yscale("log")
+        plain_log_ticks(axes.yaxis)
+    return drawing

@@ -1,0 +1,84 @@
+"""Results in a terminal. Everything that a user named is printed as `Text`, which Rich never reads as markup."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from hardrl.options import printable
+from hardrl.report import overview
+from hardrl.report.analysis import Analysis
+from hardrl.report.findings import Finding
+from hardrl.sweeps import driver
+from hardrl.sweeps.runs import Job
+
+_STYLES = {
+    "polynomial": "bold blue",
+    "exponential": "bold dark_orange",
+    "holds": "blue",
+    "FAILS": "bold dark_orange",
+}
+
+
+def new_console() -> Console:
+    """A log file or a pipe has no width of its own, and gets one at which a row stays a line."""
+    return Console() if Console().is_terminal else Console(width=160)
+
+
+def plain_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(cell, style=_STYLES.get(cell, "")) for cell in row))
+    return table
+
+
+def print_analysis(analysis: Analysis, console: Console) -> None:
+    console.print(Text(overview.headline(analysis), style="bold"), end="\n\n")
+    console.print(
+        plain_table(overview.columns(analysis), [overview.row(analysis, agent) for agent in analysis.agents])
+    )
+    console.print(Text(f"\n{overview.key(analysis)}", style="dim"))
+    for agent in analysis.agents:
+        if notes := overview.notes(agent):
+            console.print(Text.assemble("\n", (printable(agent.label), "bold"), ": ", " ".join(notes)))
+
+
+def print_finding(name: str, finding: Finding, console: Console) -> None:
+    rows = [[c.quantity, c.predicted, c.measured, "holds" if c.holds else "FAILS"] for c in finding.checks]
+    console.print(Text(f"{name}: {finding.title}", style="bold"))
+    console.print(plain_table(["Quantity", "Predicted", "Measured", ""], rows), "")
+
+
+@contextmanager
+def progress_bar(shown: bool) -> Iterator[driver.Progress]:
+    """A bar on standard error, if that is a terminal or a notebook. Its total grows as agents climb."""
+    console = Console(stderr=True)
+    bar = Progress(
+        BarColumn(),
+        MofNCompleteColumn(),
+        "runs",
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        disable=not (shown and (console.is_terminal or console.is_jupyter)),
+    )
+    task = bar.add_task("starting", total=None)
+
+    def update(done: int, total: int, flying: list[Job]) -> None:
+        running = ", ".join(f"{printable(job.agent)[:30]} at {job.size}" for job in flying[:2])
+        bar.update(task, completed=done, total=total, description=running)
+
+    if not bar.disable:
+        bar.start()
+    try:
+        yield update
+    finally:
+        if not bar.disable:
+            bar.stop()

@@ -1,0 +1,35 @@
+"""Numbers and labels as readers see them."""
+
+import math
+
+from hardrl.growth import Growth
+
+
+def figure(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "–"
+    if abs(value) >= 1e9 or 0 < abs(value) < 1e-4:
+        return f"{value:.2g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.0%}"
+
+
+def growth_text(growth: Growth) -> str:
+    """The law that the verdict names with its interval, or both laws where it names none."""
+    laws = []
+    if growth.verdict != "polynomial" and growth.base_interval:
+        laws.append("base {:.2f} ({:.2f} to {:.2f})".format(growth.base, *growth.base_interval))
+    if growth.verdict != "exponential" and growth.degree_interval:
+        laws.append("degree {:.1f} ({:.1f} to {:.1f})".format(growth.degree, *growth.degree_interval))
+    if not laws and growth.lower_bound is not None:
+        return f"over {figure(growth.lower_bound)} {growth.unit}"
+    return " or ".join(laws) or "–"
+
+
+def chance_text(growth: Growth) -> str:
+    if growth.chance_ratio is None:
+        return "–"
+    return f"{figure(growth.chance_ratio)}× at size {figure(growth.chance_size)}"

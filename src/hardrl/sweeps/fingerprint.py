@@ -1,0 +1,106 @@
+"""A hash of what a Python object would do, the same in every process, to tell whether stored runs still apply."""
+
+import dis
+import hashlib
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...))
+_BOOKKEEPING = {"_abc_impl", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"}
+
+
+class Fingerprint:
+    """Follows functions and classes into their code, if they live in `by_value` modules or cannot be imported.
+
+    Any other is known by its name, and its module is added to `imported`.
+    """
+
+    def __init__(self, by_value: Collection[str] = ()) -> None:
+        self.imported: set[str] = set()
+        self._by_value = {"__main__", *by_value}
+        self._open: list[int] = []
+        self._known: dict[int, tuple[Any, str]] = {}
+
+    def of(self, value: Any) -> str:
+        if type(value) in _ATOMS:
+            return repr(value)
+        if id(value) in self._open:
+            return "cycle"
+        if id(value) not in self._known:
+            self._open.append(id(value))
+            parts = [type(value).__name__, *map(self.of, self._parts(value))]
+            self._open.pop()
+            self._known[id(value)] = value, hashlib.sha256("\0".join(parts).encode()).hexdigest()
+        return self._known[id(value)][1]
+
+    def _parts(self, value: Any) -> Collection[Any]:
+        if isinstance(value, ModuleType):
+            if value.__name__ in self._by_value:
+                return [{name: member for name, member in vars(value).items() if not name.startswith("__")}]
+            self.imported.add(value.__name__)
+            return [value.__name__]
+        if isinstance(value, FunctionType | type):
+            return self._definition(value)
+        if isinstance(value, CodeType):
+            self.imported.update(_operands(value, "IMPORT_NAME"))
+            return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable]
+        if isinstance(value, list | tuple):
+            return value
+        if isinstance(value, set | frozenset):
+            return sorted(map(self.of, value))
+        if isinstance(value, Mapping):
+            return list(value.items())
+        if isinstance(value, property):
+            return [value.fget, value.fset]
+        with suppress(Exception):
+            return self._contents(value)
+        return []
+
+    def _contents(self, value: Any) -> Collection[Any]:
+        if hasattr(
+            value, "__wrapped__"
+        ):  # Compiled and cached functions carry an identifier of their process.
+            return [value.__wrapped__]
+        if hasattr(value, "__array__"):
+            array = np.asarray(value.detach() if hasattr(value, "detach") else value)
+            data = array.tolist() if array.dtype.hasobject else hashlib.sha256(array.tobytes()).hexdigest()
+            return [str(array.dtype), array.shape, data]
+        reduced = value.__reduce_ex__(4)
+        return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+
+    def _definition(self, value: Any) -> Collection[Any]:
+        module = value.__module__
+        if module in sys.modules and module not in self._by_value and "<" not in value.__qualname__:
+            self.imported.add(module)
+            return [module, value.__qualname__]
+        if isinstance(value, type):
+            return [
+                value.__bases__,
+                {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING},
+            ]
+        used = sorted(set(_operands(value.__code__, "LOAD_GLOBAL", "LOAD_NAME")) & value.__globals__.keys())
+        return [
+            value.__code__,
+            value.__defaults__,
+            value.__kwdefaults__,
+            [_held(cell) for cell in value.__closure__ or ()],
+            [value.__globals__[name] for name in used],
+        ]
+
+
+def _operands(code: CodeType, *operations: str) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname in operations)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _operands(constant, *operations)
+
+
+def _held(cell: Any) -> Any:
+    with suppress(ValueError):
+        return cell.cell_contents
+    return None

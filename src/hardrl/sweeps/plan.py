@@ -1,0 +1,201 @@
+"""From what the user asked for to a checked plan. Everything that can be refused is refused here."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from typing import Any
+
+from hardrl import limits
+from hardrl.agents.needs import check_pairing
+from hardrl.agents.registry import load_agent
+from hardrl.errors import InputError
+from hardrl.options import check_options, keyword_options, parse_spec, real_number
+from hardrl.sat.cnf import Cnf
+from hardrl.sat.dimacs import as_cnf
+from hardrl.sweeps.code import IMPORTING, Code, from_function, from_reference
+from hardrl.sweeps.fingerprint import Fingerprint
+from hardrl.sweeps.runs import Brief
+from hardrl.tasks.families import Family, built_in_family
+from hardrl.tasks.task import Task
+
+Spec = str | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Agent:
+    function: Callable[..., Any]
+    options: Mapping[str, Any]
+    code: Code
+
+
+@dataclass(frozen=True)
+class Plan:
+    label: str
+    family: Family
+    family_code: Code
+    agents: Mapping[str, Agent]
+    sizes: tuple[int, ...]
+    climbs: bool
+    seeds: int
+    budget: int
+    timeout: float | None
+
+    def brief(self) -> Brief:
+        codes = {label: agent.code for label, agent in self.agents.items()}
+        search_path = tuple(os.path.abspath(entry) for entry in sys.path)
+        return Brief(self.family_code, codes, self.budget, self.timeout, search_path, os.getcwd())
+
+    def check_pairings(self) -> None:
+        """Build the first task, and the largest if it is sure to run, and let each agent refuse it."""
+        for size in dict.fromkeys(self.sizes[:1] if self.climbs else (self.sizes[0], self.sizes[-1])):
+            try:
+                if size == self.sizes[0]:
+                    self.family.check_reports_success(size)
+                elif not self.family.is_built_in:
+                    continue
+                world = self.family.world(size, 0)
+            except InputError:
+                raise
+            except Exception as error:
+                raise InputError(
+                    f"{self.label} failed at size {size}: {type(error).__name__}: {error}"
+                ) from error
+            for agent in self.agents.values():
+                check_pairing(agent.function, Task(world, budget=self.budget, size=size), agent.options)
+
+
+def make_plan(
+    family: Spec,
+    agents: Spec | Iterable[Spec] | Mapping[str, Spec],
+    sizes: Iterable[int] | None,
+    seeds: int,
+    budget: int | None,
+    timeout: float | None,
+    family_options: Mapping[str, Any],
+) -> Plan:
+    if os.environ.get(IMPORTING):
+        raise InputError(
+            'an agent\'s file starts a sweep when it is imported. Put that call under `if __name__ == "__main__":`'
+        )
+    seeds = limits.whole_number("seeds", seeds, most=limits.SEEDS)
+    if timeout is not None:
+        timeout = real_number("timeout", timeout, least=1e-3)
+    label, chosen, code = _resolve_family(family, family_options)
+    budget = limits.whole_number(
+        "budget", chosen.traits.budget if budget is None else budget, most=limits.BUDGET
+    )
+    ladder = _checked_sizes(chosen, chosen.traits.default_sizes(chosen.options) if sizes is None else sizes)
+    labelled = _labelled(agents)
+    limits.whole_number("the number of runs", len(labelled) * len(ladder) * seeds, most=limits.RUNS)
+    resolved = {name: resolve_agent(spec) for name, spec in labelled.items()}
+    return Plan(label, chosen, code, resolved, ladder, sizes is None, seeds, budget, timeout)
+
+
+def resolve_agent(spec: Spec) -> Agent:
+    name, options = parse_spec(spec) if isinstance(spec, str) else (_label(spec), {})
+    if isinstance(spec, str) and _is_reference(name):
+        code, function = from_reference(name, options)
+    else:
+        function = load_agent(name) if isinstance(spec, str) else spec
+        code = from_function(name, function, options)
+    check_options(name, function, 1, options)
+    if isinstance(spec, str) and not _is_reference(name):
+        code = _known_by(code, name, options)
+    return Agent(function, options, code)
+
+
+def _known_by(code: Code, name: str, options: Mapping[str, Any]) -> Code:
+    """Built-in code is known by its name, so that moving it within the package does not block a resume."""
+    return Code(Fingerprint().of((name, sorted(options.items()))), code.pickled, code.sources)
+
+
+def _resolve_family(spec: Spec, extra: Mapping[str, Any]) -> tuple[str, Family, Code]:
+    name, typed = parse_spec(spec) if isinstance(spec, str) else (_label(spec), {})
+    options = typed | dict(extra)
+    if isinstance(spec, str) and not _is_reference(name):
+        traits = built_in_family(name, options).traits
+        options = traits.read_files(_with_formulas(options))
+        family, defaults = Family(traits, options), keyword_options(traits, 2)
+        chosen = {
+            key: _content(value) for key, value in options.items() if repr(value) != repr(defaults.get(key))
+        }
+        code = _known_by(from_function(name, traits, options), name, chosen)
+    else:
+        options = _with_formulas(options) if "cnf" in extra else options
+        code, build = (
+            from_reference(name, options)
+            if isinstance(spec, str)
+            else (from_function(name, spec, options), spec)
+        )
+        check_options(name, build, 2, options)
+        family = Family(build, options)
+    shown = [f"{key}={_shown(value)}" for key, value in options.items() if key in extra]
+    return ",".join([spec if isinstance(spec, str) else name, *shown]), family, code
+
+
+def _with_formulas(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Read CNF files now, so that their content is what workers get and what a resume compares."""
+    read = dict(options)
+    if read.get("formula") is not None:
+        read["formula"] = as_cnf(read["formula"])
+    if "cnf" in read:
+        files = [read["cnf"]] if isinstance(read["cnf"], Cnf | str | PathLike) else read["cnf"]
+        read["cnf"] = tuple(map(as_cnf, files))
+    return read
+
+
+def _content(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_content(member) for member in value]
+    return value.digest() if isinstance(value, Cnf) else value
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return "+".join(map(_shown, value))[:200]
+    return (os.path.basename(value.name) or repr(value)) if isinstance(value, Cnf) else str(value)[:200]
+
+
+def _is_reference(name: str) -> bool:
+    if name.endswith(".py"):
+        raise InputError(f"name the function too, as in {name}:train")
+    return ":" in name
+
+
+def _labelled(agents: Spec | Iterable[Spec] | Mapping[str, Spec]) -> dict[str, Spec]:
+    specs = [agents] if isinstance(agents, str) or callable(agents) else list(agents)
+    if not specs:
+        raise InputError("a sweep needs at least one agent")
+    if isinstance(agents, Mapping):
+        return {str(label): spec for label, spec in agents.items()}
+    labelled: dict[str, Spec] = {}
+    for spec in specs:
+        if labelled.setdefault(_label(spec), spec) != spec:
+            raise InputError(
+                f"two agents are both called {_label(spec)}. Name them: agents={{'one': f, 'two': g}}"
+            )
+    return labelled
+
+
+def _label(spec: Any) -> str:
+    if isinstance(spec, str):
+        return spec
+    if not callable(spec):
+        raise InputError(f"an agent or a family is a name or a function, not {spec!r}")
+    if isinstance(spec, functools.partial):
+        plain = {key: value for key, value in spec.keywords.items() if isinstance(value, str | int | float)}
+        return ",".join([_label(spec.func), *(f"{key}={value}" for key, value in plain.items())])
+    return str(getattr(spec, "__name__", type(spec).__name__))
+
+
+def _checked_sizes(family: Family, sizes: Iterable[int]) -> tuple[int, ...]:
+    if isinstance(sizes, str) or not isinstance(sizes, Iterable):
+        raise InputError(f"sizes must be a list or range of whole numbers, not {sizes!r}")
+    listed = list(islice(sizes, limits.SIZES + 1))
+    if not 1 <= len(listed) <= limits.SIZES:
+        raise InputError(f"a sweep needs at least 1 size, and the limit is {limits.SIZES:,}")
+    return tuple(sorted(set(map(family.traits.checked_size, listed))))

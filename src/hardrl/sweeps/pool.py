@@ -1,0 +1,39 @@
+"""Where jobs run. The driver sees a local pool and a cluster through the same four methods."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
+
+from hardrl.sweeps.runs import Brief, Job
+from hardrl.sweeps.supervisor import Crew
+
+
+class Pool(Protocol):
+    def capacity(self) -> int:
+        """How many jobs to keep in flight."""
+
+    def submit(self, job: Job) -> Any:
+        """A future of the job's Run, or of None if it never began."""
+
+    def stop(self) -> None:
+        """Make the jobs in flight come back soon, with their count so far."""
+
+    def close(self) -> None:
+        """End every worker."""
+
+
+class LocalPool:
+    def __init__(self, brief: Brief, jobs: int) -> None:
+        self._jobs, self._crew, self._threads = jobs, Crew(brief, ready=jobs), ThreadPoolExecutor(jobs)
+
+    def capacity(self) -> int:
+        return self._jobs
+
+    def submit(self, job: Job) -> Any:
+        return self._threads.submit(self._crew.run, job)
+
+    def stop(self) -> None:
+        self._crew.stopping.set()
+
+    def close(self) -> None:
+        self._crew.close()
+        self._threads.shutdown()

@@ -1,0 +1,48 @@
+"""The worker process: `python -m hardrl.sweeps.worker CHANNEL LIFELINE PANEL FAULTS`, each a file descriptor."""
+
+import faulthandler
+import fcntl
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+
+def die_with_parent(lifeline: int) -> None:
+    """Kill this process group, and so whatever an agent started, once the parent's end of the pipe closes."""
+    if sys.platform == "linux":  # The kernel sends the signal, even while native code holds the interpreter.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def main() -> None:
+    channel_descriptor, lifeline, panel_descriptor, faults = map(int, sys.argv[1:])
+    del sys.argv[1:]  # An agent's file may parse the command line.
+    die_with_parent(lifeline)
+    faulthandler.enable(faults)
+    from hardrl.sweeps.panel import Panel
+    from hardrl.sweeps.trial import Trials
+
+    channel, pid = Connection(channel_descriptor), os.getpid()
+    with suppress(EOFError, ConnectionError):
+        trials = Trials(channel.recv(), Panel(panel_descriptor))
+        while True:
+            run = trials.run(channel.recv())
+            if os.getpid() != pid:  # The agent forked, and its child has returned here too.
+                os._exit(0)
+            with suppress(OSError, ValueError):
+                sys.stdout.flush()
+            channel.send(run)
+
+
+if __name__ == "__main__":
+    main()

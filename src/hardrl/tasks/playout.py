@@ -1,0 +1,31 @@
+"""Playing the policy that an agent returned, to see whether it succeeds."""
+
+from typing import Any
+
+from gymnasium import spaces
+
+from hardrl.envs.problem import Problem
+from hardrl.tasks.task import Task
+
+_EPISODES, _WINDOWS = 20, 3
+
+
+def play_policy(task: Task, returned: Any, rules: Problem | type[Problem]) -> None:
+    """Play counted episodes for a short while, under the options that the agent chose.
+
+    `returned` is a function of an observation, or a model with `predict` as in Stable-Baselines3.
+    """
+    policy = getattr(returned, "predict", returned)
+    if not callable(policy) or not rules.has_verdict:
+        return
+    env = task.make_env(**task.env_options)
+    for _ in range(_WINDOWS * rules.low_regret.window if rules.low_regret else _EPISODES):
+        observation, ended = env.reset()[0], False
+        while not ended:
+            action = policy(observation)
+            if isinstance(action, tuple) and not isinstance(env.action_space, spaces.Tuple):
+                action = action[0]  # `predict` adds a recurrent state.
+            observation, _, terminated, truncated, _ = env.step(action)
+            ended = terminated or truncated
+        if task.solved:
+            return
