@@ -1,0 +1,111 @@
+"""The flip problem with its hidden solution: rewards and ground truth."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hardrl import limits
+from hardrl.envs.dynamics import Array
+from hardrl.envs.flip.assignments import played_assignment
+from hardrl.envs.flip.dynamics import DISTANCE, NONE
+from hardrl.envs.flip.instances import Source, draw_formula, given_formulas, pick_formula
+from hardrl.envs.flip.nearby import NearbySolutions
+from hardrl.envs.flip.simulator import STAY, FlipSimulator
+from hardrl.errors import InputError
+from hardrl.sat.solver import solve
+
+_DEFAULT_SIZE = 8
+
+
+class Flip(FlipSimulator):
+    """Flip variables until a formula holds. V* and Q* are linear, yet a good policy would decide SAT."""
+
+    size_name = "variables v"
+    ladder = (4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 100)
+    size_limits = (1, limits.VARIABLES)
+    tracks_regret = True
+
+    def __init__(
+        self,
+        size: int | None = None,
+        instance: int = 0,
+        formula: Source | None = None,
+        cnf: Source | Sequence[Source] = (),
+        moves: str = "clause",
+        degree: int | None = 2,
+        horizon: int | None = None,
+        solution: Any = None,
+        start: Any = None,
+    ) -> None:
+        size = None if size is None else self.checked_size(size)
+        instance = limits.whole_number("instance", instance, least=0)
+        if formulas := given_formulas(formula, cnf):
+            chosen = pick_formula(formulas, size, instance)
+        else:
+            chosen, solution = draw_formula(size or _DEFAULT_SIZE, instance, solution)
+        super().__init__(chosen, moves, degree, horizon, start)
+        self.solution = self._find_solution() if solution is None else self._checked_solution(solution)
+        self.exposed += ("optimal_value", "optimal_q", "solution") + ("optimal_weights",) * bool(self.degree)
+        if self.solution is None:
+            return  # Without a solution, the simulator's rewards are the real ones: always 0.
+        if self.degree:
+            self.model = self._aimed_at(self.solution)
+            self.start[DISTANCE] = np.count_nonzero(self.start_assignment != self.solution)
+        else:
+            self._nearby = NearbySolutions(self.formula, self.solution, is_unique=not formulas)
+            can_win = self._nearby.within(self.start_assignment, self.flips)
+            self.model = self.model._replace(best_return=float(can_win))
+
+    @classmethod
+    def default_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
+        formulas = given_formulas(options.get("formula"), options.get("cnf", ()))
+        return tuple(sorted({formula.num_vars for formula in formulas})) or cls.ladder
+
+    def values(self, observations: Array) -> Array:
+        return self._optimal(observations, STAY)[:, 0]
+
+    def q_values(self, observations: Array) -> Array:
+        return self._optimal(observations, self._actions)
+
+    def optimal_weights(self) -> tuple[Array, Array]:
+        """(w, θ), which are equal: θ_S = w*_S."""
+        if self.solution is None:
+            theta = np.zeros_like(self.expansion.weights(self.start_assignment))
+        else:
+            theta = self.expansion.weights(self.solution)
+        return theta.copy(), theta
+
+    def chance(self) -> float | None:
+        return 0.0 if self.solution is None else super().chance()
+
+    def _find_solution(self) -> Array | None:
+        if self.starts_solved:
+            return self.start_assignment
+        found = solve(self.original)
+        return None if found is None else self._checked_solution(found)
+
+    def _checked_solution(self, values: Any) -> Array:
+        solution = played_assignment("solution", values, self.original, self.formula)
+        if not self.formula.satisfied_by(solution):
+            raise InputError(f"the given solution does not satisfy {self.formula.name or 'the formula'}")
+        return solution
+
+    def _optimal(self, observations: Array, actions: Array) -> Array:
+        """The optimal value [B, K] of where `actions` [K] lead, with the reward for getting there."""
+        if self.model.degree:
+            return self._appraised(self.model, observations, actions)
+        points = self._points(observations, actions)
+        values = np.zeros(points.shape[:2])
+        if self.solution is not None:
+            assignments = observations[:, : self.formula.num_vars] > 0
+            for row, column in np.argwhere(points[:, :, 0] != NONE):
+                values[row, column] = self._can_win(assignments[row], *points[row, column].tolist())
+        return values
+
+    def _can_win(self, assignment: Array, level: int, flipped: int, i: int, j: int) -> bool:
+        """1[some solution has D ≤ H − l] on all moves: a falsified clause offers a flip towards each solution."""
+        if i != NONE:
+            return any(self._can_win(assignment, level + 1, offer, NONE, NONE) for offer in {i, j})
+        reached = assignment ^ (np.arange(len(assignment)) == flipped)
+        return self._nearby.within(reached, self.flips - level)
