@@ -22,7 +22,7 @@ KERNEL_OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 def jit(function: F) -> F:
     """Compile a function that may allocate arrays."""
-    return _compile(function, error_model="numpy")
+    return _compile(function, _nrt=True, error_model="numpy")  # or it would inherit a calling kernel's
 
 
 def kernel(function: F) -> F:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hardrl.compiling import inline
+from hardrl.compiling import inline, jit
 from hardrl.envs.dynamics import ONGOING, SUCCESS, Array, observe, step
 from hardrl.envs.problem import Problem
 from hardrl.tasks.count import admit, clear, count_step
@@ -65,11 +65,10 @@ def play(game: Game, action: int) -> tuple[float, int]:
     return reward, outcome
 
 
-@inline
-def look(game: Game) -> Array:
-    """The current observation, in an array that the next call overwrites."""
+@jit  # A kernel may return only an array that it was passed.
+def look(game: Game) -> None:
+    """Write the current observation into `game.observation`."""
     observe(game.model, game.state, game.observation)
-    return game.observation
 
 
 @inline
