@@ -7,6 +7,19 @@ from hardrl.options import load, one_of
 # No module directly inside hardrl.agents may bear an agent's name: once imported, it would hide the function.
 AGENTS = {
     "random": "hardrl.agents.uniform:random",
+    "bellman": "hardrl.agents.symbolic.bellman:bellman",
+    "bellman-hindsight": "hardrl.agents.symbolic.bellman:bellman_hindsight",
+    "resolution": "hardrl.agents.symbolic.resolution:resolution",
+    "clause-values": "hardrl.agents.symbolic.clause_values:clause_values",
+    "ppo": "hardrl.agents.neural.baselines:ppo",
+    "dqn": "hardrl.agents.neural.baselines:dqn",
+    "her": "hardrl.agents.neural.baselines:her",
+    "alphazero": "hardrl.agents.neural.self_play:alphazero",
+    "ucbvi": "hardrl.agents.tabular.ucbvi:ucbvi",
+    "sparse-sampling": "hardrl.agents.tabular.sparse_sampling:sparse_sampling",
+    "lsvi-ucb": "hardrl.agents.linear.lsvi:lsvi_ucb",
+    "chaining": "hardrl.agents.linear.chaining:chaining",
+    "elimination": "hardrl.agents.linear.elimination:elimination",
 }
 
 

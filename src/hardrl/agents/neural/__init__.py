@@ -1,0 +1,1 @@
+"""Agents that need the extra `neural`. Only `baselines` and `self_play` define agents; they import no PyTorch."""

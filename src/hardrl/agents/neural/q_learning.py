@@ -1,0 +1,82 @@
+"""Stable-Baselines3's DQN and hindsight buffer, adapted to a batch of environments and a long budget."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import DQN, HerReplayBuffer
+from stable_baselines3.common.type_aliases import DictReplayBufferSamples
+from stable_baselines3.common.utils import obs_as_tensor
+
+from hardrl.envs.dynamics import Array
+
+
+class BatchedDqn(DQN):
+    """ε-greedy in each copy separately. The library tosses one coin for all, so they would play alike."""
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._rng = np.random.default_rng(self.seed)
+        if isinstance(self.replay_buffer, HindsightBuffer):
+            self.replay_buffer.rng = self._rng
+
+    def _sample_action(
+        self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
+    ) -> tuple[Array, Array]:
+        assert self._last_obs is not None
+        with torch.no_grad():
+            q = self.q_net(obs_as_tensor(self._last_obs, self.device)).cpu().numpy()  # [B, A]
+        epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
+        explores = self._rng.random(n_envs) < epsilon
+        actions = np.where(explores, self._rng.integers(q.shape[1], size=n_envs), q.argmax(axis=1))
+        return actions, actions
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        if not isinstance(self.replay_buffer, HindsightBuffer) or self.replay_buffer.has_episode():
+            super().train(gradient_steps, batch_size)
+
+
+class HindsightBuffer(HerReplayBuffer):
+    """Draws as the library's buffer does, which scans all of its memory for every batch."""
+
+    rng: np.random.Generator  # the model's
+
+    def has_episode(self) -> bool:
+        """Whether a finished episode is in memory. A user's episodes may be longer than the horizon says."""
+        return bool(self.ep_length[0, 0] or self.ep_length[: self.size()].any())
+
+    def sample(self, batch_size: int, env: Any = None) -> Any:
+        steps, copies = self._draw_finished(batch_size)
+        before = {key: stored[steps, copies] for key, stored in self.observations.items()}
+        after = {key: stored[steps, copies] for key, stored in self.next_observations.items()}
+        rewards = self.rewards[steps, copies]
+        if relabelled := int(self.her_ratio * batch_size):
+            assert self.env is not None
+            first = steps[:relabelled], copies[:relabelled]
+            goals = before["desired_goal"][:relabelled] = after["desired_goal"][:relabelled] = (
+                self._sample_goals(*first)
+            )
+            achieved, infos = after["achieved_goal"][:relabelled], self.infos[first]
+            (rewards[:relabelled],) = self.env.env_method(
+                "compute_reward", achieved, goals, infos, indices=[0]
+            )
+        terminal = self.dones[steps, copies] * (1 - self.timeouts[steps, copies])
+        return DictReplayBufferSamples(
+            observations={key: self._tensor(part) for key, part in before.items()},
+            actions=self._tensor(self.actions[steps, copies]),
+            next_observations={key: self._tensor(part) for key, part in after.items()},
+            dones=self._tensor(terminal[:, None]),
+            rewards=self._tensor(rewards[:, None]),
+        )
+
+    def _draw_finished(self, count: int) -> tuple[Array, Array]:
+        """Uniform draws among the transitions of finished episodes, by rejection."""
+        finished = self.ep_length[: self.size()].ravel()
+        drawn = np.zeros(0, np.int64)
+        while len(drawn) < count:
+            tried = self.rng.integers(len(finished), size=2 * count)
+            drawn = np.concatenate([drawn, tried[finished[tried] > 0]])
+        return np.divmod(drawn[:count], self.n_envs)
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.device)

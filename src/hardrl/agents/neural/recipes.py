@@ -1,0 +1,130 @@
+"""From an agent's options to the arguments of its Stable-Baselines3 model."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from gymnasium import spaces
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import HumanOutputFormat, Logger
+from stable_baselines3.common.vec_env import VecEnv
+
+from hardrl import limits
+from hardrl.agents.neural.flat_adam import FlatAdam
+from hardrl.agents.neural.q_learning import BatchedDqn, HindsightBuffer
+from hardrl.agents.neural.settings import (
+    BUFFER_BYTES,
+    check_network,
+    checked_value,
+    input_width,
+    stored_bytes,
+)
+from hardrl.errors import InputError
+from hardrl.options import keyword_options, one_of
+from hardrl.tasks.task import Task
+
+SWITCHES = ("observation", "reward", "goal")
+_SET_BY_HARDRL = ("env", "seed", "_init_setup_model")
+_SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
+_TRANSITION_BYTES = 128  # beside the two observations: action, reward, flags and HER's bookkeeping
+
+
+@dataclass(frozen=True)
+class Recipe:
+    algorithm: type[BaseAlgorithm]
+    n_envs: int
+    arguments: dict[str, Any]
+
+    def build(self, envs: VecEnv, **changes: Any) -> BaseAlgorithm:
+        model = self.algorithm(env=envs, **(self.arguments | changes))
+        policy: Any = model.policy
+        if isinstance(policy.optimizer, FlatAdam):
+            # The library walks the module tree at every update, to find the weights and to switch a
+            # training mode that no layer of a plain network has.
+            weights = [policy.optimizer.weights]
+            policy.parameters, policy.set_training_mode = lambda: iter(weights), lambda mode: None
+        if not model.tensorboard_log:  # the default logger would make a temporary folder, even when silent
+            model.set_logger(Logger(None, [HumanOutputFormat(sys.stdout)] if model.verbose else []))
+        return model
+
+
+def library_options(name: str) -> list[str]:
+    """The keywords of the library's constructor that an agent passes on."""
+    return [key for key in keyword_options(PPO if name == "ppo" else DQN, 0) if key not in _SET_BY_HARDRL]
+
+
+def make_recipe(name: str, task: Task, space: spaces.Space[Any], options: dict[str, Any]) -> Recipe:
+    """`space` holds the observations as the model will get them."""
+    given = {
+        key: value if key in _SCHEDULES and callable(value) else checked_value(key, value)
+        for key, value in options.items()
+        if key not in SWITCHES and value is not None
+    }
+    n_envs = max(1, min(given.pop("n_envs"), task.remaining))
+    limits.whole_number("n_envs", n_envs, most=limits.BATCH)
+    net_arch, policy_arguments = given.pop("net_arch"), given.pop("policy_kwargs", {})
+    if not isinstance(policy_arguments, dict):
+        raise InputError(f"policy_kwargs must be a dict, not {policy_arguments!r}")
+    plain = not policy_arguments and "policy" not in given and given.get("device", "cpu") == "cpu"
+    if name == "ppo":
+        arguments = _ppo_arguments(task, space, n_envs, given)
+    else:
+        arguments = _dqn_arguments(task, space, n_envs, _with_hindsight(given) if name == "her" else given)
+    check_network(input_width(space), net_arch, input_width(task.action_space), arguments["batch_size"])
+    if plain:
+        # 1e-5 is the library's own ε for PPO.
+        policy_arguments = {
+            "optimizer_class": FlatAdam,
+            "optimizer_kwargs": {"eps": 1e-5 if name == "ppo" else 1e-8},
+        }
+    common = {
+        "policy": "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy",
+        "policy_kwargs": {"net_arch": net_arch} | policy_arguments,
+        "device": "cpu",
+        "seed": task.seed,
+    }
+    return Recipe(PPO if name == "ppo" else BatchedDqn, n_envs, common | arguments)
+
+
+def _ppo_arguments(
+    task: Task, space: spaces.Space[Any], n_envs: int, given: dict[str, Any]
+) -> dict[str, Any]:
+    """By default, two episodes of every copy in a rollout, which is split into four batches."""
+    step_bytes = n_envs * (4 * input_width(space) + _TRANSITION_BYTES)
+    n_steps = given.get("n_steps", 2 * max(1, min(task.horizon, BUFFER_BYTES // (2 * step_bytes))))
+    limits.check_bytes(f"a rollout of {n_steps:,} steps", n_steps * step_bytes)
+    rollout = n_steps * n_envs
+    batches = next((count for count in (4, 2) if rollout % count == 0 and rollout >= 2 * count), 1)
+    return {"n_steps": n_steps, "batch_size": rollout // batches, "gamma": _discount(task, 0.99)} | given
+
+
+def _dqn_arguments(
+    task: Task, space: spaces.Space[Any], n_envs: int, given: dict[str, Any]
+) -> dict[str, Any]:
+    """By default, four random episodes first, constant exploration, and room for the whole budget."""
+    transition_bytes = 2 * stored_bytes(space) + _TRANSITION_BYTES
+    # Hindsight relabels whole episodes, so the buffer must hold a finished one beside the current one.
+    least = 2 * n_envs * task.horizon if given.get("replay_buffer_class") is HindsightBuffer else n_envs
+    fitting = max(least, min(task.remaining * task.horizon, BUFFER_BYTES // transition_bytes))
+    size = limits.whole_number("buffer_size", given.get("buffer_size", fitting), least=least)
+    limits.check_bytes(f"a replay buffer of {size:,} steps", size * transition_bytes)
+    defaults = {
+        "buffer_size": size,
+        "learning_starts": 4 * task.horizon,
+        "exploration_initial_eps": given["exploration_final_eps"],
+        "gamma": _discount(task, 0.98),
+    }
+    return defaults | given
+
+
+def _with_hindsight(given: dict[str, Any]) -> dict[str, Any]:
+    relabelling = {key: given.pop(key) for key in ("goal_selection_strategy", "n_sampled_goal")}
+    one_of("goal_selection_strategy", relabelling["goal_selection_strategy"], ("final", "future", "episode"))
+    relabelling |= given.pop("replay_buffer_kwargs", {})
+    return {"replay_buffer_class": HindsightBuffer, "replay_buffer_kwargs": relabelling} | given
+
+
+def _discount(task: Task, least: float) -> float:
+    """γ ≥ 1 − 1/H, so that the last step's reward is still felt at the first."""
+    return max(least, 1 - 1 / task.horizon)

@@ -1,0 +1,32 @@
+"""How the neural agents run PyTorch."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch.distributions import Distribution
+
+
+@contextmanager
+def isolated(seed: int) -> Iterator[None]:
+    """Seed PyTorch and set it up for small networks, then put the caller's global state back.
+
+    Stable-Baselines3 seeds and draws from the global generators of Python and NumPy too.
+    """
+    threads, validates = torch.get_num_threads(), Distribution._validate_args
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    torch.set_num_threads(1)
+    Distribution.set_default_validate_args(False)
+    torch.set_flush_denormal(True)  # without rewards, Adam's moments decay into these slow numbers
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+        Distribution.set_default_validate_args(validates)
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
