@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hardrl.compiling import inline, jit
+from hardrl.compiling import inline
 from hardrl.envs.dynamics import ONGOING, SUCCESS, Array, observe, step
 from hardrl.envs.problem import Problem
 from hardrl.tasks.count import admit, clear, count_step
@@ -65,7 +65,7 @@ def play(game: Game, action: int) -> tuple[float, int]:
     return reward, outcome
 
 
-@jit  # A kernel may return only an array that it was passed.
+@inline
 def look(game: Game) -> None:
     """Write the current observation into `game.observation`."""
     observe(game.model, game.state, game.observation)
