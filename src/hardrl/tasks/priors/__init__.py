@@ -7,7 +7,9 @@ from hardrl.envs.problem import Problem
 from hardrl.options import load
 
 # Problem class -> prior name -> a function of the problem.
-PRIORS: dict[str, dict[str, str]] = {}
+PRIORS: dict[str, dict[str, str]] = {
+    "Aggregate": {"keys": "hardrl.tasks.priors.keys:key_prior"},
+}
 
 
 def priors_of(problem: Problem | None) -> dict[str, Callable[[Any], Any]]:

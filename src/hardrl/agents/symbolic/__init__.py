@@ -1,0 +1,1 @@
+"""Agents that keep sets of value functions or of clauses, on the assignment problem."""

@@ -1,0 +1,42 @@
+"""Playing an assignment through the counted game. `bits` is int8 [n] in all of this package."""
+
+from typing import Any
+
+import numpy as np
+
+from hardrl.compiling import inline, kernel
+from hardrl.envs.dynamics import ONGOING, Array
+from hardrl.envs.noise import uniform
+from hardrl.tasks.game import Game, play, restart
+from hardrl.tasks.task import Policy
+
+# Compiled loops return to Python after about this many elementary steps.
+SLICE_WORK = 2**22
+
+
+@inline
+def draw_bit(noise: Array, mass_0: float, mass_1: float) -> int:
+    """P(0) = V_0 / (V_0 + V_1), or 1/2 if both are 0 (Definition 3.3). It always takes one draw."""
+    u, total = uniform(noise), mass_0 + mass_1
+    return int(u * total >= mass_0) if total > 0 else int(u >= 0.5)
+
+
+@kernel
+def play_attempt(game: Game, bits: Array, steps: int) -> int:
+    """Play the first `steps` bits as one episode, and return the last outcome."""
+    restart(game)
+    for variable in range(steps):
+        _, outcome = play(game, np.int64(bits[np.uint64(variable)]))
+        if outcome != ONGOING:
+            return outcome
+    return ONGOING
+
+
+def following(bits: Array) -> Policy:
+    """The policy that plays `bits`."""
+
+    def policy(observation: Any) -> int:
+        flat = observation["observation"] if isinstance(observation, dict) else observation
+        return int(bits[np.count_nonzero(flat[: len(bits) - 1])])
+
+    return policy
