@@ -14,6 +14,8 @@ from hardrl.sat.cnf import Cnf, offsets_of
 
 _UNSET = 2
 _BATCH_WORDS = 2**16
+# A slice grows with the formula, so that it costs no less than the solver call that may follow it.
+_SLICE_STEPS, _STEPS_PER_ENTRY = 50_000, 6
 # The places in `_State.cursor`.
 _SIZE, _PROPAGATED, _NEXT_VARIABLE, _DEAD_END = range(4)
 
@@ -55,8 +57,7 @@ class Backtracker:
         )
         words = len(self._state.packed)
         self._found = np.empty((_BATCH_WORDS // words + 1, words), np.uint64)
-        # Enough to descend twice, so that a slice costs no less than the solver call that may follow it.
-        self._steps = 50_000 + 6 * (n + len(codes))
+        self._steps = _SLICE_STEPS + _STEPS_PER_ENTRY * (n + len(codes))
         _set_unit_clauses(self._clauses, self._state)
 
     @property

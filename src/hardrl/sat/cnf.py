@@ -143,7 +143,7 @@ def _flatten(clauses: Iterable[Iterable[int]]) -> tuple[NDArray[Any], NDArray[An
         offsets.append(len(flat))
     for kind in set(map(type, flat)):
         if kind is bool or not issubclass(kind, int | np.integer):
-            place = [type(literal) for literal in flat].index(kind)
+            place = next(place for place, literal in enumerate(flat) if type(literal) is kind)
             raise InputError(f"{_clause_at(place, offsets)} holds {flat[place]!r:.60}, which is no integer")
     try:
         return np.array(flat, np.int64), np.array(offsets, np.int64)

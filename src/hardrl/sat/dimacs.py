@@ -44,8 +44,11 @@ def read_dimacs(path: FilePath) -> Cnf:
     except InputError as error:
         raise InputError(f"{source}, line {parser.line}: {error}") from None
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or f"the archive is damaged ({error})"
-        raise InputError(f"cannot read {source}: {cause}") from None
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot read {source}: {error.strerror}") from None
+        raise InputError(
+            f"{source}, after line {parser.line - 1}: the archive is damaged ({error})"
+        ) from None
     for warning in parser.warnings:
         warnings.warn(f"{source}: {warning}", InputWarning, stacklevel=2)
     return formula

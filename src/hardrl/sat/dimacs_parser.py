@@ -25,7 +25,6 @@ class Parser:
     """Reads one file. After an error, `line` is where it was found."""
 
     def __init__(self) -> None:
-        self.line = 1
         self.warnings: list[str] = []
         self._has_header = self._in_trailer = False
         self._declared_vars = self._declared_clauses = 0
@@ -33,12 +32,16 @@ class Parser:
         self._literals = array("i")
         self._offsets = array("q", [0])
 
+    @property
+    def line(self) -> int:
+        return 1 + int(self._state[tokens.LINES])
+
     def parse(self, file: IO[bytes], name: str) -> Cnf:
         for text in _chunks(file):
             position = self._read_clauses(text, 0)
             while position < len(text):
                 position = self._read_clauses(text, self._read_marker(text, position))
-        self.line -= 1  # No line follows the last line break.
+        self._state[tokens.LINES] -= 1  # No line follows the last line break.
         self._end_last_clause()
         literals = np.frombuffer(self._literals, np.int32)
         highest = max(int(literals.max(initial=0)), -int(literals.min(initial=0)))
@@ -53,7 +56,6 @@ class Parser:
         literals, ends = np.empty(room, np.int32), np.empty(room, np.int64)
         largest = 0 if self._in_trailer else limits.VARIABLES
         read, num_literals, num_ends = tokens.scan(piece, self._state, largest, literals, ends)
-        self.line += int(np.count_nonzero(piece[:read] == ord("\n")))
         if not self._in_trailer:
             check_size(len(self._offsets) - 1 + num_ends, len(self._literals) + num_literals)
             self._offsets.frombytes((ends[:num_ends] + len(self._literals)).tobytes())
@@ -62,13 +64,13 @@ class Parser:
 
     def _read_marker(self, text: bytes, position: int) -> int:
         """Read the header or the trailer's % at `position`, refuse anything else, and return its end."""
-        word = _word_at(text, position)
+        word, starts_word = _word_at(text, position), not tokens.inside_number(self._state)
         if self._in_trailer:
             raise InputError(f"found {_quote(word)} after the % that ends the formula")
-        if word == b"%":
+        if starts_word and text.startswith(b"%", position):
             self._in_trailer = True
             return position + 1
-        if word == b"p":
+        if starts_word and word == b"p":
             line = text[position : text.find(b"\n", position) + 1 or None]
             self._read_header(line)
             return position + len(line) - 1
@@ -93,11 +95,11 @@ class Parser:
         """Supply a missing final 0, or drop one that follows the declared clauses."""
         offsets = self._offsets
         if len(self._literals) > offsets[-1]:
-            if not self._has_header and len(offsets) == 1 and self.line > 1:
+            if not self._has_header and len(offsets) == 1 and self._state[tokens.OPEN_LINES] > 1:
                 raise InputError("found no p line and no 0 that ends a clause. Is this DIMACS CNF?")
             offsets.append(len(self._literals))
         elif not self._has_header and len(offsets) == 1:
-            raise InputError("the file is empty: it has no p line and no clause")
+            raise InputError("the file is empty, or all comment: a comment runs until LF or CRLF")
         elif self._has_header and len(offsets) - 1 > self._declared_clauses and offsets[-1] == offsets[-2]:
             offsets.pop()
 

@@ -62,7 +62,7 @@ def random_part(rng: np.random.Generator) -> KeyedPart:
     assignments = _assignments(n)
     while True:
         clauses = random_cnf(n, draws * m, rng).literals.reshape(draws, m, 3)
-        solves = _holds(clauses, n).any(axis=2).all(axis=1)  # [draws, 2^n]
+        solves = np.all(np.any(_holds(clauses, n), axis=2), axis=1)  # [draws, 2^n]
         counts = solves.sum(axis=1, keepdims=True)
         times_true = solves @ assignments.astype(np.int64)  # [draws, n]
         is_key = ((times_true == 0) | (times_true == counts)) & (counts >= _RANDOM_LEAST_SOLUTIONS)

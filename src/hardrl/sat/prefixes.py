@@ -1,7 +1,7 @@
 """Which partial assignments extend to a solution: V* and Q* of assigning the variables in order."""
 
-import time
 from collections.abc import Generator
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,9 @@ class PrefixOracle:
         answers = np.empty((len(prefixes), 2), np.bool_)
         done, batch = 0, 1
         while done < len(prefixes) and self._table is None:
-            started = time.perf_counter()
+            started = perf_counter()
             answers[done : done + batch] = self._ask_solver(prefixes[done : done + batch], children)
-            seconds = time.perf_counter() - started
+            seconds = perf_counter() - started
             done, batch = done + batch, 2 * batch if seconds < 0.01 else batch
             self._list_for(seconds)
         if self._table is not None:
@@ -83,9 +83,9 @@ class PrefixOracle:
     def _list_for(self, seconds: float) -> None:
         self._seconds_to_list += seconds
         while self._seconds_to_list > 0 and not self._listing_ended:
-            started = time.perf_counter()
+            started = perf_counter()
             self._list_one_slice()
-            self._seconds_to_list -= time.perf_counter() - started
+            self._seconds_to_list -= perf_counter() - started
 
     def _list_one_slice(self) -> None:
         # Ctrl-C ends a generator for good, so it is kept only once the slice is over.

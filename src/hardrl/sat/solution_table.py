@@ -53,7 +53,8 @@ def build_table(formula: Cnf, limit: int) -> Generator[None, None, SolutionTable
 
 
 def _list(formula: Cnf, limit: int, room: int) -> Generator[None, None, NDArray[np.uint64] | None]:
-    batches, count = [], 0
+    batches: list[NDArray[np.uint64]] = []
+    count = 0
     for batch in solution_batches(formula):
         if len(batch) or not batches:
             batches.append(batch)
@@ -73,7 +74,7 @@ def look_up(table: SolutionTable, prefixes: NDArray[np.int8]) -> NDArray[np.bool
     key = np.empty(prefixes.shape[1] // 64 + 1, np.uint64)
     step = _ENTRIES_AT_ONCE // (prefixes.shape[1] + 1) + 1
     for first in range(0, len(prefixes), step):
-        rows = np.require(prefixes[first : first + step], np.int8, "CW")  # One layout, one compilation.
+        rows = np.require(prefixes[first : first + step], np.int8, ["C", "W"])  # One layout to compile.
         _look_up(table, rows, key, answers[first : first + step])
     return answers
 

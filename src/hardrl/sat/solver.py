@@ -11,8 +11,9 @@ from hardrl import limits
 from hardrl.errors import InputError
 from hardrl.sat.cnf import Cnf
 
-_SLICE_CONFLICTS = 20_000
-_SLICE_PROPAGATIONS = 2_000_000
+# About half a second. MiniSat forgets most learnt clauses at each new slice, so shorter ones cost dearly.
+_SLICE_CONFLICTS = 100_000
+_SLICE_PROPAGATIONS = 4_000_000
 
 
 class Solver:
@@ -46,7 +47,8 @@ class Solver:
     def _renew_budget(self) -> None:
         """A budget lasts across calls until it is spent."""
         self._backend.conf_budget(_SLICE_CONFLICTS)
-        self._backend.prop_budget(_SLICE_PROPAGATIONS)
+        # A slice starts from no assignment, so it must afford to set every variable.
+        self._backend.prop_budget(_SLICE_PROPAGATIONS + 4 * self._num_vars)
 
     def _solution(self) -> NDArray[np.bool_]:
         model = self._backend.get_model()  # It ends at the highest variable that the backend has met.
@@ -93,9 +95,10 @@ def solution_and_backbone(formula: Cnf) -> tuple[NDArray[np.bool_], Iterator[int
 
 
 def _forced(solver: Solver, candidates: NDArray[np.integer]) -> Iterator[int]:
+    used, rng = np.abs(candidates), np.random.default_rng(0)
     while len(candidates):
-        # A solution that opposes many candidates at once saves a call for each.
-        solver._prefer((-candidates).tolist())
+        # A solution far from the last one refutes many candidates at once, and saves a call for each.
+        solver._prefer((used * rng.choice([-1, 1], len(used))).tolist() + (-candidates).tolist())
         for place, literal in enumerate(map(int, candidates)):
             if (other := solver.solve([-literal])) is not None:
                 rest = candidates[place:]

@@ -6,13 +6,18 @@ from numpy.typing import NDArray
 from hardrl.compiling import kernel
 
 # What the scanner is in the middle of. A comment may open only in the first mode.
-LINE_OR_CLAUSE_START, BETWEEN_LITERALS, SIGN, NUMBER, COMMENT = range(5)
+_LINE_OR_CLAUSE_START, _BETWEEN_LITERALS, _AFTER_SIGN, _NUMBER, _COMMENT = range(5)
+# The places in its state. An open line is one that ends in the middle of a clause.
+_MODE, _SIGN, _VALUE, LINES, OPEN_LINES = range(5)
 _TAB, _NEWLINE, _RETURN, _SPACE, _PLUS, _MINUS, _ZERO, _NINE, _C = b"\t\n\r +-09c"
 
 
 def start_state() -> NDArray[np.int64]:
-    """The scanner's mode, and the sign and size of the number that it has read so far."""
-    return np.array([LINE_OR_CLAUSE_START, 1, 0], np.int64)
+    return np.array([_LINE_OR_CLAUSE_START, 1, 0, 0, 0], np.int64)
+
+
+def inside_number(state: NDArray[np.int64]) -> bool:
+    return state[_MODE] in (_AFTER_SIGN, _NUMBER)
 
 
 @kernel
@@ -29,39 +34,42 @@ def scan(
     so far to `ends`. Both outputs need room for len(text) // 2 + 1 entries.
     Returns the bytes read and the entries written to each.
     """
-    mode, sign, value = state[0], state[1], state[2]
+    mode, sign, value = state[_MODE], state[_SIGN], state[_VALUE]
     position = num_literals = num_ends = 0
     while position < len(text):
         byte = text[position]
-        if mode == COMMENT:
+        if mode == _COMMENT:
             if byte == _NEWLINE:
-                mode = LINE_OR_CLAUSE_START
+                state[LINES] += 1
+                mode = _LINE_OR_CLAUSE_START
         elif _ZERO <= byte <= _NINE:
-            mode, value = NUMBER, 10 * value + (np.int64(byte) - _ZERO)
+            mode, value = _NUMBER, 10 * value + (np.int64(byte) - _ZERO)
             if value > largest:
                 break
         elif byte == _SPACE or _TAB <= byte <= _RETURN:
-            if mode == NUMBER and value:
+            if mode == _NUMBER and value:
                 literals[num_literals] = sign * value
-                mode, num_literals = BETWEEN_LITERALS, num_literals + 1
-            elif mode == NUMBER and sign > 0:
+                mode, num_literals = _BETWEEN_LITERALS, num_literals + 1
+            elif mode == _NUMBER and sign > 0:
                 ends[num_ends] = num_literals
-                mode, num_ends = LINE_OR_CLAUSE_START, num_ends + 1
-            elif mode >= SIGN:  # A lone sign, or -0.
+                mode, num_ends = _LINE_OR_CLAUSE_START, num_ends + 1
+            elif mode >= _AFTER_SIGN:  # A lone sign, or -0.
                 break
             sign, value = 1, 0
             if byte == _NEWLINE:
-                mode = LINE_OR_CLAUSE_START
-        elif mode < SIGN and byte == _MINUS:
-            mode, sign = SIGN, -1
-        elif mode < SIGN and byte == _PLUS:
-            mode = SIGN
-        elif mode == LINE_OR_CLAUSE_START and byte == _C:
-            mode = COMMENT
+                state[LINES] += 1
+                state[OPEN_LINES] += mode == _BETWEEN_LITERALS
+                mode = _LINE_OR_CLAUSE_START
+        elif mode < _AFTER_SIGN and byte == _MINUS:
+            mode, sign = _AFTER_SIGN, -1
+        elif mode < _AFTER_SIGN and byte == _PLUS:
+            mode = _AFTER_SIGN
+        elif mode == _LINE_OR_CLAUSE_START and byte == _C:
+            mode = _COMMENT
         else:
             break
         position += 1
-    state[0], state[1], state[2] = mode, sign, value
+    state[_MODE], state[_SIGN], state[_VALUE] = mode, sign, value
     return position, num_literals, num_ends
 
 
