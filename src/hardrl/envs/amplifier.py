@@ -1,0 +1,49 @@
+"""The instance on which regression chaining multiplies its error by 0.9·d at every level.
+
+The landmarks are e_1 … e_d, so the value of the last action, 0.9·(1, …, 1), is 0.9 times the sum of theirs.
+"""
+
+import numpy as np
+from gymnasium import spaces
+
+from hardrl import limits
+from hardrl.envs.dynamics import Array
+from hardrl.envs.levels import LEVEL, LevelledLinear
+from hardrl.envs.tables import TableProblem
+
+
+class Amplifier(TableProblem, LevelledLinear):
+    """Every policy is worth 0, but errors in fitted values grow exponentially with the horizon."""
+
+    size_name = "horizon"
+    ladder = (2, 4, 9, 16, 25)
+    size_limits = (1, 1_000)
+    has_verdict = False
+
+    def __init__(self, size: int = 9, instance: int = 0, dimension: int = 4) -> None:
+        horizon, width = self.checked_size(size), limits.whole_number("dimension", dimension, most=1_000)
+        limits.whole_number("instance", instance, least=0)  # All instances are the same.
+        self.features = np.vstack([np.eye(width), np.full(width, 0.9)])[None]  # φ [1, A, d]
+        rewards = np.zeros((horizon, 1, width + 1))
+        self.tabulate(np.ones((width + 1, 1)), [np.ones((1, 1))] * horizon, rewards, lowest_reward=-1.0)
+        self.raw_space = spaces.MultiDiscrete([horizon + 1])
+        self.return_range = (-float(horizon), float(horizon))
+
+    def decode(self, observations: Array) -> Array:
+        return np.column_stack([observations, np.zeros_like(observations)])
+
+    def list_states(self, level: int) -> Array:
+        return np.array([[level]])
+
+    def psi(self, observations: Array) -> Array:
+        return self.stacked(self.features.mean(axis=1), observations)
+
+    def phi(self, observations: Array) -> Array:
+        return self.stacked(self.features, observations)
+
+    def optimal_weights(self) -> tuple[Array, Array]:
+        width = self.horizon * self.features.shape[-1]
+        return np.zeros(width), np.zeros(width)
+
+    def render(self, state: Array) -> str:
+        return f"level {state[LEVEL]} of {self.horizon}\n"

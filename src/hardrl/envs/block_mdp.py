@@ -1,0 +1,47 @@
+"""A block MDP (Du and others, 2019): few latent states behind many observations."""
+
+import numpy as np
+from scipy import sparse
+
+from hardrl.envs.locks import (
+    MERCY,
+    Lock,
+    check_entries,
+    draw_kinds,
+    draw_simplex,
+    draw_survival,
+    last_rewards,
+)
+from hardrl.errors import InputError
+from hardrl.limits import whole_number
+
+
+class BlockMdp(Lock):
+    """A small hidden lock, each of whose states shows as one of many observations."""
+
+    def __init__(
+        self, size: int = 30, instance: int = 0, horizon: int = 4, actions: int = 2, latent: int = 3
+    ) -> None:
+        size, horizon, actions = self.check_shape(size, horizon, actions)
+        latent = whole_number("latent", latent, 2)
+        if size < latent:
+            raise InputError(f"{latent:,} latent states need a size of at least {latent:,}, not {size:,}")
+        check_entries(size * latent * actions * horizon)
+        rng = self.hidden_stream("block-mdp", size, instance)
+        live = np.arange(latent) < latent - 1
+        right = live[:, None] & (rng.integers(actions, size=(horizon, latent, 1)) == np.arange(actions))
+
+        # The ground truth, with K latent states. The start is latent state 0, and the last is the dead one.
+        self.decoder = draw_kinds(rng, size, latent)  # int64 [S], the same at every level
+        self.emissions = draw_simplex(
+            rng, (latent, size), self.decoder == np.arange(latent)[:, None]
+        )  # [K, S]
+        survival = np.where(right, 1.0, MERCY * live[:, None])
+        self.latent_transitions = draw_survival(rng, survival, live)  # [H, K, A, K]
+        self.latent_rewards = last_rewards(horizon, right[-1])  # [H, K, A], the means
+
+        # A cause is a latent state with an action.
+        causes = (actions * self.decoder[:, None] + np.arange(actions)).ravel()
+        choices = sparse.eye_array(latent * actions, format="csr")[causes]
+        emissions = [level.reshape(-1, latent) @ self.emissions for level in self.latent_transitions]
+        self.tabulate(choices, emissions, self.latent_rewards[:, self.decoder])

@@ -1,0 +1,86 @@
+"""Finite-horizon backward induction on a sparse Markov decision process."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hardrl import limits
+from hardrl.compiling import kernel
+from hardrl.envs.dynamics import Array
+from hardrl.errors import InputError
+
+_ROUNDING = 1e-6  # single precision passes
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The solution of a decision process with S states, A actions and horizon H."""
+
+    values: Array  # V* [H + 1, S]; the last level is 0
+    policy: Array  # int32 [H, S], the lowest optimal action
+    transitions: Any
+    rewards: Array
+
+    def q_values(self) -> Array:
+        """Q* [H, S, A]."""
+        limits.check_bytes("the table of Q*", len(self.policy) * self.rewards.nbytes)
+        q = np.empty((len(self.policy), *self.rewards.shape))
+        for level, later in enumerate(self.values[1:]):
+            q[level] = self.rewards + (self.transitions @ later).reshape(self.rewards.shape)
+        return q
+
+
+def backward_induction(transitions: Any, rewards: Any, horizon: int) -> Plan:
+    """Solve V_h(s) = max_a [r(s, a) + Σ_s′ P(s′ | s, a) V_{h+1}(s′)], from V_H = 0.
+
+    `rewards` is [S, A]. `transitions` is a sparse or dense matrix [S·A, S] whose row s·A + a is P(· | s, a).
+    What a row lacks to sum to 1 is the probability that the episode ends there.
+    """
+    horizon = limits.whole_number("horizon", horizon)
+    matrix, rewards = _checked(transitions, rewards)
+    count = len(rewards)
+    limits.check_bytes(f"a plan for {count:,} states and {horizon:,} levels", 12 * count * horizon)
+    values, policy = np.zeros((horizon + 1, count)), np.empty((horizon, count), np.int32)
+    # Unsigned indices spare Numba's test for negative ones.
+    offsets, successors = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
+    for h in reversed(range(horizon)):
+        _back_up(offsets, successors, matrix.data, rewards, values[h + 1], values[h], policy[h])
+    return Plan(values, policy, matrix, rewards)
+
+
+@kernel
+def _back_up(
+    offsets: Array, successors: Array, odds: Array, rewards: Array, later: Array, values: Array, policy: Array
+) -> None:
+    row = 0
+    for state in range(len(rewards)):
+        best, choice = -np.inf, 0
+        for action in range(rewards.shape[1]):
+            q = rewards[state, action]
+            for entry in range(offsets[row], offsets[row + 1]):
+                q += odds[entry] * later[successors[entry]]
+            row += 1
+            choice = action if q > best else choice
+            best = max(best, q)
+        values[state], policy[state] = best, choice
+
+
+def _checked(transitions: Any, rewards: Any) -> tuple[Any, Array]:
+    try:
+        matrix = sparse.csr_array(transitions, dtype=np.float64)
+        matrix.check_format(full_check=True)
+        table = np.ascontiguousarray(rewards, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"transitions and rewards must each be one matrix of numbers: {error}") from None
+    if table.ndim != 2 or table.size == 0 or not np.isfinite(table).all():
+        raise InputError(f"rewards must be finite numbers [states, actions]; their shape is {table.shape}")
+    if matrix.shape != (table.size, len(table)):
+        raise InputError(
+            f"transitions must have a row for each state and action, {(table.size, len(table))}, "
+            f"not the shape {matrix.shape}"
+        )
+    if not (matrix.data.min(initial=0) >= 0 and (matrix @ np.ones(len(table))).max() <= 1 + _ROUNDING):
+        raise InputError("each row of transitions must hold probabilities that sum to at most 1")
+    return matrix, table
