@@ -1,16 +1,21 @@
 """Both laws fitted to the same runs, and the questions that the verdict asks of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc
 
-from hardrl.growth.laws import HIGHEST_DEGREE, Profile, dispersion, fit_law
-from hardrl.growth.medians import Medians, estimate_medians
-from hardrl.growth.runs import Runs
+from hardrl.growth.laws import Profile, dispersion, fit_law, spare_sizes
+from hardrl.growth.medians import Medians
 
 MARGIN = 3.0  # The lead in log-likelihood that counts as clear.
 LOW_DEGREE = 4
+PLAIN_MARGIN = 5.0  # Asked against a·K^p, which has one parameter fewer than the exponential law.
+MIDDLE_DEGREE, MIDDLE_MARGIN = 6, 1.0
 FLAT_RISE = np.log(1.5)
+LONG_SPAN = 8
+FLAT_DEGREE = 0.5
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,11 @@ class Evidence:
     medians: Medians
     exponential: Profile
     polynomial: Profile
+
+    @cached_property
+    def plain(self) -> "Evidence":
+        """The fits with no warm-up, c = 0."""
+        return weigh(self.medians, warm_up=False)
 
     @property
     def best(self) -> Profile:
@@ -28,10 +38,12 @@ class Evidence:
         return dispersion(self.best.deviance(), self.medians)
 
     def _lead(self, deviance: float, rival: float) -> float:
-        return (rival - deviance) / (2 * self.dispersion)
+        """A lead in log-likelihood, discounted if even the better law fails a 1% test of its fit."""
+        misfits = chdtrc(spare_sizes(self.medians), self.best.deviance()) < 0.01
+        return (rival - deviance) / (2 * self.dispersion if misfits else 2)
 
-    def exponential_lead(self, degree: float = LOW_DEGREE) -> float:
-        """The exponential law's lead in log-likelihood over all polynomials up to `degree`."""
+    def exponential_lead(self, degree: float = np.inf) -> float:
+        """The exponential law's lead over all polynomials up to `degree`."""
         return self._lead(self.exponential.deviance(), self.polynomial.deviance(degree))
 
     @property
@@ -41,13 +53,19 @@ class Evidence:
 
     @property
     def survives_high_degrees(self) -> bool:
-        """Whether the exponential law keeps the lead asked of it, from +3 at degree 4 to −3 at degree 12.
+        """Whether the exponential law stands against the degrees above 4.
 
-        Asking only that it not clearly lose would pass K⁶ whenever the sizes cannot tell the two apart.
+        Not losing clearly is too little, since it passes K⁶ whenever few sizes are solved. So it must also
+        beat every plain power a·K^p by a wide margin. Against the degrees up to 6 with a warm-up it may
+        trail a little if it needs no warm-up itself, being then the simpler law, and must lead otherwise.
         """
-        degrees = np.linspace(LOW_DEGREE, HIGHEST_DEGREE, 17)
-        asked = np.linspace(MARGIN, -MARGIN, 17)
-        return all(self.exponential_lead(degree) >= lead for degree, lead in zip(degrees, asked, strict=True))
+        own = self.exponential.deviance()
+        needs_warm_up = self._lead(own, self.plain.exponential.deviance()) >= MARGIN
+        return (
+            self.exponential_lead() > -MARGIN
+            and self._lead(own, self.plain.polynomial.deviance()) >= PLAIN_MARGIN
+            and self.exponential_lead(MIDDLE_DEGREE) >= (MIDDLE_MARGIN if needs_warm_up else -MIDDLE_MARGIN)
+        )
 
     @property
     def log_rise(self) -> float:
@@ -56,10 +74,17 @@ class Evidence:
         return float(last - first)
 
     @property
-    def barely_rises(self) -> bool:
-        """Whether the rise is small, or no clear improvement on a constant."""
-        gain = self._lead(self.best.deviance(), self.polynomial.deviance(0))
-        return self.log_rise < FLAT_RISE or gain < MARGIN
+    def is_flat(self) -> bool:
+        """Whether the cost is constant or nearly so, and noise could hide no more than growth like √K."""
+        degrees = self.plain.polynomial.interval(self.plain.dispersion)
+        if degrees is None or degrees[1] >= FLAT_DEGREE:
+            return False
+        if self._lead(self.best.deviance(), self.polynomial.deviance(0)) < MARGIN:
+            return True
+        # A small rise that speeds up over a short range may be an exponential emerging from its warm-up.
+        sizes = self.medians.sizes
+        emerging = self.polynomial.curve().exponent > 1 and sizes[-1] < LONG_SPAN * sizes[0]
+        return self.log_rise < FLAT_RISE and not emerging
 
     @property
     def outruns_polynomial(self) -> bool:
@@ -68,15 +93,7 @@ class Evidence:
         gap = medians.centre[-1] - self.polynomial.curve().log_median(medians.sizes)[-1]
         return bool(gap > max(3.5 * medians.below[-1], np.log(2)))
 
-    def without_warm_up(self) -> "Evidence":
-        """The fits with c = 0. Under a flat cost a warm-up would leave the exponent free."""
-        return _fit_laws(self.medians, warm_up=False)
 
-
-def weigh(runs: Runs) -> Evidence:
-    return _fit_laws(estimate_medians(runs), warm_up=True)
-
-
-def _fit_laws(medians: Medians, warm_up: bool) -> Evidence:
+def weigh(medians: Medians, *, warm_up: bool = True) -> Evidence:
     exponential = fit_law("exponential", medians, warm_up=warm_up)
     return Evidence(medians, exponential, fit_law("polynomial", medians, warm_up=warm_up))

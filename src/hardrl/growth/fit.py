@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from hardrl.errors import InputError
 from hardrl.growth.chance import checked_chance
 from hardrl.growth.evidence import Evidence, weigh
 from hardrl.growth.laws import LARGEST_LOG, Curve, Profile
+from hardrl.growth.medians import estimate_medians
 from hardrl.growth.runs import (
     Floats,
     Runs,
@@ -101,7 +103,9 @@ def fit_growth(
     require_costs(spent)
     success = flag_column("solved", solved, count)
     failed = quit_early | lost
-    require("solved", success * 1.0, ~(success & failed), "false for a run that gave up or crashed")
+    require(
+        "solved", success.astype(np.float64), ~(success & failed), "false for a run that gave up or crashed"
+    )
     known_chance = checked_chance(chance, chance_is_lower_bound)
 
     if lost.all():
@@ -132,7 +136,8 @@ def _growth(case: Case) -> Growth:
         return replace(blank, reason=reason, lower_bound=bound)
     if shortfall := too_little_data(case):
         return replace(blank, reason=shortfall)
-    ruling = judge(case, weigh(case.runs))
+    with threadpool_limits(1):  # On arrays this small, BLAS threads only wait for each other.
+        ruling = judge(case, weigh(estimate_medians(case.runs)))
     return _with_fits(replace(blank, verdict=ruling.verdict, reason=ruling.reason), ruling.evidence)
 
 

@@ -67,19 +67,21 @@ class Profile:
 def fit_law(law: Law, medians: Medians, *, warm_up: bool = True) -> Profile:
     """Profile one law over its exponent. Without `warm_up`, c is 0."""
     table = _fit_exponents(law, medians, _first_exponents(law, medians.sizes), warm_up)
-    for _ in range(2):
-        exponents, deviances = table[:2]
-        plausible = deviances <= deviances.min() + 2 * CHI_SQUARED_95 * dispersion(deviances.min(), medians)
-        first, last = np.flatnonzero(plausible)[[0, -1]]
-        finer = np.linspace(exponents[max(first - 1, 0)], exponents[min(last + 1, len(exponents) - 1)], 21)
-        table = np.hstack([table, _fit_exponents(law, medians, finer[1:-1], warm_up)])
+    for _ in range(4):
+        finer = _finer_exponents(table[0], table[1], medians)
+        table = np.hstack([table, _fit_exponents(law, medians, finer, warm_up)])
         table = table[:, np.argsort(table[0])]
     return Profile(law, *table)
 
 
 def dispersion(deviance: float, medians: Medians) -> float:
     """How many times more a fit misses than noise explains. Evidence is divided by it."""
-    return max(1.0, deviance / max(np.isfinite(medians.above).sum() - 3, 1))
+    return max(1.0, deviance / spare_sizes(medians))
+
+
+def spare_sizes(medians: Medians) -> int:
+    """The degrees of freedom that a law's three parameters leave for testing it."""
+    return max(int(np.isfinite(medians.above).sum()) - 3, 1)
 
 
 def _axis(law: Law, sizes: Floats) -> Floats:
@@ -89,9 +91,18 @@ def _axis(law: Law, sizes: Floats) -> Floats:
 def _first_exponents(law: Law, sizes: Floats) -> Floats:
     if law == "polynomial":
         return np.linspace(0, HIGHEST_DEGREE, 2 * HIGHEST_DEGREE + 1)
-    # From 2% over the whole range to a factor of exp(15) between the two smallest sizes.
+    # From 2% over the whole range to a factor of exp(50) between the two smallest sizes.
     span = sizes[-1] - sizes[0]
-    return np.r_[0, np.geomspace(0.02, 15 / max((sizes[1] - sizes[0]) / span, 1e-6), 32) / span]
+    return np.r_[0, np.geomspace(0.02, 50 / max((sizes[1] - sizes[0]) / span, 1e-6), 32) / span]
+
+
+def _finer_exponents(exponents: Floats, deviances: Floats, medians: Medians) -> Floats:
+    """New exponents in the gaps on either side of the best one, and in those where its interval ends."""
+    best = deviances.argmin()
+    inside = deviances <= deviances[best] + CHI_SQUARED_95 * dispersion(deviances[best], medians)
+    first, last = np.flatnonzero(inside)[[0, -1]]
+    gaps = np.unique(np.clip([first - 1, best - 1, best, last], 0, len(exponents) - 2))
+    return np.linspace(exponents[gaps], exponents[gaps + 1], 5)[1:-1].ravel()
 
 
 def _fit_exponents(law: Law, medians: Medians, exponents: Floats, warm_up: bool) -> Floats:

@@ -14,11 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from hardrl.growth.runs import Flags, Floats, Runs
 
-MODEL_ERROR = 0.03  # No law is asked to match a median more closely than this share of it.
+MODEL_ERROR = 0.02  # No law is asked to match a median more closely than this share of it.
+ROUNDING_ERROR = 0.2  # The doubt, in steps, in a median that was rounded up to the smallest cost.
+SHAPE_ERROR = 1.07  # Standard errors grow by this, because they are found with σ and λ held fixed.
 SPREAD_DRIFT = 0.2  # The prior standard deviation of log σ from one size to the next.
 SPREAD_RANGE = (0.01, 20.0)
 TAIL_RANGE = (0.02, 5.0)
@@ -58,8 +60,11 @@ class _Sample:
 
 def estimate_medians(runs: Runs) -> Medians:
     """Needs a solved run with a cost above 0."""
-    log_unit = np.log(runs.costs[runs.solved & (runs.costs > 0)].min())
-    runs = _undo_rounding(_pool_sizes(runs))
+    unit = runs.costs[runs.solved & (runs.costs > 0)].min()
+    # The cap keeps the quotient finite.
+    runs = Runs(runs.sizes, np.minimum(runs.costs, 1e300 * min(float(unit), 1.0)) / unit, runs.solved)
+    step = np.diff(np.unique(runs.costs[runs.solved])).min(initial=1.0)
+    runs = _undo_rounding(_pool_sizes(runs), step)
     shift = _shift(runs.costs[runs.solved])
     runs = runs.where(runs.costs > shift)  # A run that was cut off sooner says nothing.
     sizes, group = np.unique(runs.sizes, return_inverse=True)
@@ -69,33 +74,37 @@ def estimate_medians(runs: Runs) -> Medians:
     location, spread, tail = _fit_noise(sample, bounded)
     low, high = _likelihood_limits(sample, bounded, location, spread, tail)
     log_shift = np.log(shift) if shift > 0 else -np.inf
-    low, centre, high = np.logaddexp(log_shift, [low, location, high]) + log_unit
+    low, centre, high = np.logaddexp(log_shift, [low, location, high])
 
     below = np.where(bounded, (centre - low) / 2, (high - low) / 1.5)
     above = np.where(bounded, (high - centre) / 2, np.inf)
     centre = np.where(bounded, centre, high + 1.5 * below)
     # With few runs σ is itself uncertain, so widen as Student's t does.
-    widen = stdtrit(max(runs.solved.sum() - bounded.sum(), 1), 0.99) / 2.326
-    return Medians(sizes, centre, np.hypot(widen * below, MODEL_ERROR), np.hypot(widen * above, MODEL_ERROR))
+    widen = SHAPE_ERROR * stdtrit(max(runs.solved.sum() - bounded.sum(), 1), 0.99) / ndtri(0.99)
+    # A batch rounds all small costs up to one step, which would bend a law that goes on to rise far above it.
+    rounded_up = (centre < np.log1p(step / 2)) & (centre.max() > np.log1p(4 * step))
+    floor = np.hypot(MODEL_ERROR, ROUNDING_ERROR * step * rounded_up)
+    return Medians(
+        sizes, centre + np.log(unit), np.hypot(widen * below, floor), np.hypot(widen * above, floor)
+    )
 
 
 def _pool_sizes(runs: Runs) -> Runs:
+    """Move runs to the middle of a band of sizes. The bands are narrow wherever runs were solved."""
     sizes, rank = np.unique(runs.sizes, return_inverse=True)
-    width = -(-len(sizes) // MOST_SIZES)
-    first = rank - rank % width
-    middle = (first + np.minimum(first + width, len(sizes))) // 2
-    return Runs(sizes[middle], runs.costs, runs.solved)
+    if len(sizes) <= MOST_SIZES:
+        return runs
+    ranks = np.arange(len(sizes)), np.unique(rank[runs.solved])
+    starts = np.union1d(*(some[:: 1 + 2 * len(some) // MOST_SIZES] for some in ranks))
+    middles = (starts + np.r_[starts[1:], len(sizes)]) // 2
+    return Runs(sizes[middles][np.searchsorted(starts, rank, side="right") - 1], runs.costs, runs.solved)
 
 
-def _undo_rounding(runs: Runs) -> Runs:
-    """Costs in units of the smallest one, with ties spread evenly over the step that they were rounded to."""
-    unit = runs.costs[runs.solved & (runs.costs > 0)].min()
+def _undo_rounding(runs: Runs, step: float) -> Runs:
+    """Spread tied costs evenly over the step that they were rounded to. The smallest cost above 0 is 1."""
     runs = runs.where(runs.solved | (runs.costs > 0))
     order = np.lexsort((runs.costs, runs.solved, runs.sizes))
-    sizes, solved = runs.sizes[order], runs.solved[order]
-    costs = np.minimum(runs.costs[order], 1e300 * min(float(unit), 1.0)) / unit
-    step = np.diff(np.unique(costs[solved])).min(initial=1.0)
-
+    sizes, costs, solved = runs.sizes[order], runs.costs[order], runs.solved[order]
     starts = np.r_[True, (np.diff(sizes) != 0) | (np.diff(costs) != 0) | np.diff(solved)]
     tie = np.cumsum(starts) - 1
     place = (np.arange(len(tie)) - np.flatnonzero(starts)[tie] + 0.5) / np.bincount(tie)[tie]

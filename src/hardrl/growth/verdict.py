@@ -63,20 +63,17 @@ def too_little_data(case: Case) -> str | None:
 
 
 def judge(case: Case, evidence: Evidence) -> Ruling:
-    lead = evidence.exponential_lead()
+    lead = evidence.exponential_lead(LOW_DEGREE)
     if lead >= MARGIN:
         return _judge_exponential(case, evidence)
     if evidence.needs_high_degree:
         return _steep(case, evidence)
     if lead <= -MARGIN:
-        degree = evidence.polynomial.curve().exponent
-        finding = f"grows like size^{degree:.1f}, which fits clearly better than any exponential"
+        degree = min(evidence.polynomial.curve().exponent, LOW_DEGREE)
+        finding = f"grows about like size^{degree:.1f}, which fits clearly better than any exponential"
         return _judge_polynomial(case, evidence, finding)
-    if evidence.barely_rises:
-        plain = evidence.without_warm_up()
-        degrees = plain.polynomial.interval(plain.dispersion)
-        if degrees is not None and degrees[1] < 1:  # Otherwise the noise could hide real growth.
-            return _judge_flat(case, plain)
+    if evidence.is_flat:
+        return _judge_flat(case, evidence.plain)  # Under a flat cost, a warm-up leaves the exponents free.
     return _undecided(case, evidence, "fits a polynomial and an exponential about equally well", _more(case))
 
 
@@ -103,7 +100,9 @@ def _judge_exponential(case: Case, evidence: Evidence) -> Ruling:
     if evidence.exponential.interval(evidence.dispersion) is None:
         advice = "Run sizes around the jump, with a larger budget"
         return _undecided(case, evidence, "jumps too abruptly to show a law", advice)
-    finding = f"grows exponentially, which fits clearly better than any polynomial up to degree {LOW_DEGREE}"
+    finding = (
+        f"grows exponentially: that law fits clearly better than any polynomial up to degree {LOW_DEGREE}"
+    )
     return Ruling("exponential", f"{case.subject} {finding}.", evidence)
 
 
