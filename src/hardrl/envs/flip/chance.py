@@ -6,7 +6,7 @@ from hardrl.envs.dynamics import Array
 from hardrl.envs.flip.dynamics import NONE
 from hardrl.sat.cnf import Cnf
 
-_MOST_WORK = 2**26
+_MOST_WORK = 2**24
 _CALL_COST = 2**11  # what one NumPy call costs, in array entries
 
 

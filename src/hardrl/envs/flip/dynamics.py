@@ -93,7 +93,7 @@ def _first_falsified(model: FlipModel, state: Array) -> int:
 def _variable_at(model: FlipModel, clause: int, position: int) -> int:
     """A short clause is padded with its last literal."""
     first, end = model.clauses[np.uint64(clause)], model.clauses[np.uint64(clause + 1)]
-    return np.int64(model.clauses[np.uint64(min(first + position, end - 1))])
+    return int(model.clauses[np.uint64(min(first + position, end - 1))])
 
 
 @inline
@@ -172,6 +172,17 @@ def _has_ended(model: FlipModel, state: Array) -> bool:
     return state[LEVEL] == model.flips or (state[CLAUSE] == NONE and state[LEVEL] > 0)
 
 
+@inline
+def _move_to(model: FlipModel, state: Array, signs: Array) -> None:
+    for first in range(0, len(model.target), 64):
+        differing = state[model.assignment_at + (first >> 6)]
+        for bit in range(min(64, len(model.target) - first)):
+            differing ^= int(signs[np.uint64(first + bit)] > 0) << bit
+        while differing != 0:
+            _flip(model, state, first + _lowest_bit(differing))
+            differing &= differing - 1
+
+
 @kernel
 def read(model: FlipModel, start: Array, observations: Array, states: Array) -> bool:
     """Write the `states` [B, S] of `observations`. False if one shows no state."""
@@ -180,13 +191,11 @@ def read(model: FlipModel, start: Array, observations: Array, states: Array) -> 
         state, observation = states[row], observations[row]
         for word in range(len(start)):
             state[word] = start[word]
+        _move_to(model, state, observation)
         distance = counter = 0
-        for variable in range(v):
-            value = observation[variable] > 0
+        for variable in range(np.uint64(v)):
             valid &= observation[variable] != 0
-            distance += value != model.target[variable]
-            if value != _value_of(model, state, variable):
-                _flip(model, state, variable)
+            distance += (observation[variable] > 0) != model.target[variable]
         for position in range(v, len(observation)):
             counter |= int(observation[position] > 0) << (position - v)
         state[LEVEL], state[MID] = (counter >> 1, counter & 1) if model.moves == BINARY else (counter, 0)

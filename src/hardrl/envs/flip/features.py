@@ -56,7 +56,7 @@ class Expansion:
         if self.dimension > limits.FEATURE_DIMENSION:
             raise InputError(
                 f"a feature vector would have {self.dimension:,} entries, past the limit of "
-                f"{limits.FEATURE_DIMENSION:,}. kernel(obs_a, obs_b) gives inner products without building any"
+                f"{limits.FEATURE_DIMENSION:,}. kernel(obs_a, obs_b) gives inner products without them"
             )
         limits.check_bytes(
             f"{vectors:,} feature vectors, which kernel(obs_a, obs_b) does not need,",

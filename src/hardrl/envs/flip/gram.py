@@ -33,7 +33,10 @@ def gram(expansion: Expansion, signs: Array, points: Array, other_signs: Array, 
 
 @inline
 def _krawtchouk_sum(n: int, distance: int, smallest: int, one: Array, other: Array) -> float:
-    """Σ_k K_k(D)·one[smallest + k]·other[smallest + k], by (k + 1)K_{k+1} = (n − 2D)K_k − (n − k + 1)K_{k−1}."""
+    """Σ_k K_k(D)·one[smallest + k]·other[smallest + k], where
+
+    (k + 1)·K_{k+1} = (n − 2D)·K_k − (n − k + 1)·K_{k−1}.
+    """
     total, below, current = 0.0, 0.0, 1.0
     for k in range(min(len(one) - smallest, n + 1)):
         total += current * one[smallest + k] * other[smallest + k]
@@ -59,7 +62,7 @@ def _gather_offered(point: Array, other_point: Array, offered: Array) -> int:
 def _product(v: int, one: tuple[Array, ...], other: tuple[Array, ...], offered: Array) -> float:
     (w, point, table), (other_w, other_point, other_table) = one, other
     count, distance, total = _gather_offered(point, other_point, offered), 0, 0.0
-    for variable in range(v):
+    for variable in range(np.uint64(v)):  # Unsigned indices let the loop vectorise.
         distance += w[variable] != other_w[variable]
     for member in range(count):
         distance -= w[offered[member]] != other_w[offered[member]]

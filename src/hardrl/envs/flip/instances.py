@@ -15,7 +15,7 @@ from hardrl.sat.dimacs import as_cnf
 from hardrl.sat.generators import unique_solution_cnf
 
 Source = Cnf | str | PathLike[str]
-MOST_GENERATED_VARIABLES = 300  # Proving a solution unique takes exponential time.
+MOST_GENERATED_VARIABLES = 250  # Proving a solution unique takes exponential time.
 
 
 def given_formulas(formula: Source | None, cnf: Source | Sequence[Source]) -> list[Cnf]:

@@ -28,6 +28,21 @@ class NearbySolutions:
             return self.within(assignment, radius)
         return not self._knows_all and self._search(assignment, radius)
 
+    def within_after_flip(self, assignment: Array, variables: Array, radius: int) -> Array:
+        """`within` after each one of `variables` is flipped, in their shape."""
+        if not self.within(assignment, radius + 1):
+            return np.zeros(variables.shape, bool)
+        differs = self._known != assignment  # [k, v]
+        distances = np.count_nonzero(differs, axis=1)
+        if distances.min() < radius:
+            return np.ones(variables.shape, bool)
+        # A solution that is at the radius or just past it needs the flip to go its way.
+        near = differs[distances <= radius + 1].any(axis=0)
+        if not self._knows_all:
+            for variable in np.unique(variables[~near[variables]]):
+                near[variable] = self.within(assignment ^ (np.arange(len(near)) == variable), radius)
+        return near[variables]
+
     def _list_solutions(self) -> None:
         """Learn all solutions, if they are few."""
         listed = solutions(self._formula, min(_MOST_LISTED, _MOST_LISTED_VALUES // self._formula.num_vars))

@@ -22,7 +22,7 @@ class Flip(FlipSimulator):
     """Flip variables until a formula holds. V* and Q* are linear, yet a good policy would decide SAT."""
 
     size_name = "variables v"
-    ladder = (4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 100)
+    ladder = (4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 56, 64, 80, 100)
     size_limits = (1, limits.VARIABLES)
     tracks_regret = True
 
@@ -95,17 +95,19 @@ class Flip(FlipSimulator):
         """The optimal value [B, K] of where `actions` [K] lead, with the reward for getting there."""
         if self.model.degree:
             return self._appraised(self.model, observations, actions)
-        points = self._points(observations, actions)
+        points = self._points(self.decode(observations), actions)
         values = np.zeros(points.shape[:2])
         if self.solution is not None:
-            assignments = observations[:, : self.formula.num_vars] > 0
-            for row, column in np.argwhere(points[:, :, 0] != NONE):
-                values[row, column] = self._can_win(assignments[row], *points[row, column].tolist())
+            for row in np.flatnonzero(points[:, 0, 0] != NONE):
+                values[row] = self._can_win(observations[row, : self.formula.num_vars] > 0, points[row])
         return values
 
-    def _can_win(self, assignment: Array, level: int, flipped: int, i: int, j: int) -> bool:
-        """1[some solution has D ≤ H − l] on all moves: a falsified clause offers a flip towards each solution."""
-        if i != NONE:
-            return any(self._can_win(assignment, level + 1, offer, NONE, NONE) for offer in {i, j})
-        reached = assignment ^ (np.arange(len(assignment)) == flipped)
-        return self._nearby.within(reached, self.flips - level)
+    def _can_win(self, assignment: Array, points: Array) -> Array | bool:
+        """1[some solution has D ≤ H − l], on any rung: C(w) offers a flip towards every solution."""
+        level, flipped, offers = points[0, 0], points[:, 1:2], points[:, 2:]
+        flips_left = int(self.flips - level + (flipped[0, 0] != NONE))
+        candidates = np.where(offers == NONE, flipped, offers)  # [K, 2]
+        if candidates[0, 0] == NONE:
+            return self._nearby.within(assignment, flips_left)
+        wins = self._nearby.within_after_flip(assignment, candidates, flips_left - 1)
+        return wins[:, 0] | wins[:, 1]

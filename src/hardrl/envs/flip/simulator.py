@@ -27,7 +27,7 @@ from hardrl.envs.flip.gram import gram
 from hardrl.envs.flip.tables import tabulate
 from hardrl.envs.problem import LinearProblem
 from hardrl.errors import InputError
-from hardrl.limits import whole_number
+from hardrl.limits import check_bytes, whole_number
 from hardrl.options import one_of
 from hardrl.sat.cnf import Cnf
 from hardrl.sat.dimacs import as_cnf
@@ -108,7 +108,8 @@ class FlipSimulator(LinearProblem):
     def kernel(self, observation: Any, other: Any) -> Any:
         """⟨ψ(s), ψ(s′)⟩ at any dimension. A batch on either side adds its axis, so two give [B, B′]."""
         (ones, one_is_single), (others, other_is_single) = self.as_batch(observation), self.as_batch(other)
-        products = gram(self.expansion, ones, self._points(ones, STAY), others, self._points(others, STAY))
+        points, other_points = (self._points(self.decode(batch), STAY) for batch in (ones, others))
+        products = gram(self.expansion, ones, points, others, other_points)
         return products[0 if one_is_single else slice(None), 0 if other_is_single else slice(None)]
 
     def psi(self, observations: Array) -> Array:
@@ -121,8 +122,7 @@ class FlipSimulator(LinearProblem):
         return self._read(self.model, observations)
 
     def is_terminal(self, states: Array) -> Array:
-        level = states[:, LEVEL]
-        return (level == self.flips) | ((states[:, CLAUSE] == NONE) & (level > 0))
+        return self._points(states, STAY)[:, 0, 0] == NONE
 
     def chance(self) -> float | None:
         if self.starts_solved:
@@ -148,6 +148,7 @@ class FlipSimulator(LinearProblem):
         return self.model._replace(target=target, degree=self.expansion.degree)
 
     def _read(self, model: FlipModel, observations: Array) -> Array:
+        check_bytes("the states of this batch", len(observations) * self.start.nbytes)
         states = np.empty((len(observations), len(self.start)), np.int64)
         if not read(model, self.start, observations, states):
             raise InputError(
@@ -161,14 +162,14 @@ class FlipSimulator(LinearProblem):
         appraise(model, self._read(model, observations), actions, values)
         return values
 
-    def _points(self, observations: Array, actions: Array) -> Array:
-        points = np.full((len(observations), len(actions), 4), NONE)
-        locate(self.model, self.decode(observations), actions, points)
+    def _points(self, states: Array, actions: Array) -> Array:
+        points = np.full((len(states), len(actions), 4), NONE)
+        locate(self.model, states, actions, points)
         return points
 
     def _features(self, observations: Array, actions: Array) -> Array:
         self.expansion.check_room(len(observations) * len(actions))
-        return self.expansion.features(observations, self._points(observations, actions))
+        return self.expansion.features(observations, self._points(self.decode(observations), actions))
 
 
 def _playable(formula: Cnf) -> Cnf:
