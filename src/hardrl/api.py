@@ -94,7 +94,7 @@ def sweep(
         seconds = real_number("total_time", total_time, least=1e-3)
         deadline = time.monotonic() + seconds - min(_WIND_DOWN_SECONDS, seconds / 20)
     one_of("cost", cost, COSTS)
-    plan = make_plan(family, agents, sizes, seeds, budget, timeout, {"cnf": cnf} if cnf else {})
+    plan = make_plan(family, agents, sizes, seeds, budget, timeout, {} if cnf is None else {"cnf": cnf})
     folder, interrupted = None if out is None else Path(out).expanduser(), threading.Event()
     with progress_bar(progress) as update:
         outcome = execute(

@@ -67,7 +67,7 @@ def test_an_unmet_expectation_and_a_crash_exit_1(cli, tmp_path):
 
 
 def test_a_family_from_a_file_takes_options(cli, tmp_path):
-    family = "from helpers import Corridor\ndef build(size, instance, extra): return Corridor(size + extra, instance)"
+    family = "import helpers\ndef build(size, instance, extra): return helpers.Corridor(size + extra)"
     write(tmp_path / "problem.py", family)
     assert cli("sweep", "problem.py:build,extra=2", "--agent", "random", "--sizes", 1, "--out", "x")[0] == 0
     runs = hardrl.load_result("x").runs

@@ -167,7 +167,7 @@ def test_a_folder_that_cannot_be_used_is_refused_and_left_alone(tmp_path):
     with pytest.raises(InputError, match="not a database"):
         sweep(tmp_path)
     assert (tmp_path / "runs.db").read_text().startswith("someone's")
-    with pytest.raises(InputError, match="cannot use .*Not a directory"):
+    with pytest.raises(InputError, match=r"cannot use .*Not a directory"):
         sweep(tmp_path / "runs.db" / "unwritable")
 
 

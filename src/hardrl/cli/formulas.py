@@ -37,9 +37,9 @@ def solve(
     from hardrl.tasks.decider import decide
     from hardrl.tasks.solving import answer_at_sight, solve_by_assigning
 
-    solvers = {"assign": (solve_by_assigning, "resolution"), "flip": (decide, "bilin-ucb")}
-    solver, default_agent = solvers[one_of("--via", via, solvers)]
-    episodes, chosen = parse_budget(budget) or limits.BUDGET, resolve_agent(agent or default_agent)
+    flips = one_of("--via", via, ("assign", "flip")) == "flip"
+    solver, agent = decide if flips else solve_by_assigning, agent or ("bilin-ucb" if flips else "resolution")
+    episodes, chosen = parse_budget(budget) or limits.BUDGET, resolve_agent(agent)
     formula = read_dimacs(file)
     at_sight = answer_at_sight(formula)
     answer = at_sight or solver(
@@ -54,7 +54,7 @@ def solve(
             print("v", *literals[first : first + _LITERALS_A_LINE])
         raise typer.Exit(_SATISFIABLE)
     # A refutation cannot be checked as an assignment can, so only that of a built-in agent is believed.
-    if answer.refuted and (at_sight or (agent or default_agent).partition(",")[0] in AGENTS):
+    if answer.refuted and (at_sight or agent.partition(",")[0] in AGENTS):
         print("s UNSATISFIABLE")
         raise typer.Exit(_UNSATISFIABLE)
     print("s UNKNOWN")

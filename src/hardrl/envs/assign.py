@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hardrl.envs.assign_dynamics import FALSIFIED, LEVEL, WORDS, AssignModel, replay, tabulate
+from hardrl.envs.assign_dynamics import LEVEL, falsified_clauses, replay, tabulate, write_signs
 from hardrl.envs.dynamics import Array
 from hardrl.envs.goals import GOALS, signs
 from hardrl.envs.problem import Problem
@@ -38,8 +38,7 @@ class Assign(Problem):
         if cnf.num_vars == 0:
             raise InputError(f"{cnf.name or 'the formula'} has no variables, so it has no environment")
         self.horizon = cnf.num_vars
-        first_effect, effects, self.start = tabulate(cnf.literals, cnf.offsets, cnf.num_vars)
-        self.model = AssignModel(first_effect, effects, 0.0)
+        self.model, self.start = tabulate(cnf)
         self._set_view(observation, reward, goal)
 
     def _set_view(self, observation: str, reward: str, goal: str | None) -> None:
@@ -113,7 +112,7 @@ class Assign(Problem):
             for i, action in np.argwhere((q == 0) & ~self.is_terminal(states)[:, None]):
                 child = np.append(prefixes[i, : states[i, LEVEL]] > 0, bool(action))
                 q[i, action] = self.model.charge * (
-                    states[i, FALSIFIED] - fewest_falsified(self.formula, child)
+                    falsified_clauses(states[i]) - fewest_falsified(self.formula, child)
                 )
         return q
 
@@ -122,12 +121,8 @@ class Assign(Problem):
         return PrefixOracle(self.formula)
 
     def render(self, state: Array) -> str:
-        plus, minus = (
-            np.unpackbits(state[WORDS + plane :: 2].copy().view(np.uint8), bitorder="little")
-            for plane in (0, 1)
-        )
-        n, m = self.formula.num_vars, self.formula.num_clauses
-        marks = plus + 2 * minus
-        variables = "".join(".10"[mark] for mark in marks[:n])
-        clauses = "".join(".+x"[mark] for mark in marks[n : n + m])
+        marks = np.empty(self.horizon + self.formula.num_clauses, np.int8)
+        write_signs(state, marks)
+        variables = "".join(".10"[mark] for mark in marks[: self.horizon])
+        clauses = "".join(".+x"[mark] for mark in marks[self.horizon :])
         return f"variables {variables}\nclauses   {clauses}\n"

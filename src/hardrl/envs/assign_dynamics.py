@@ -1,70 +1,112 @@
 """The step of the assignment problem, on bits.
 
-Position p is variable p below n, and clause p − n from there on. A state is its level, its number of
-falsified clauses, and then for each 64 positions one word of those that are +1 and one of those that are −1.
+Position p is variable p below n, and clause p − n from there on. Each has a code of two bits: 00 is open,
+01 is −1 and 11 is +1. A satisfied clause stays so when its last variable is set, so a step only sets bits.
+
+A state is its level, its number of false variables, and blocks of 32 bytes. Byte j of a block holds the codes
+of its positions j, j + 32, j + 64 and j + 96, so that one shift brings 32 neighbours into place.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hardrl.compiling import inline, jit, kernel
-from hardrl.envs.bits import popcount, spread_16_signs, spread_64_signs
+from hardrl.compiling import inline, kernel
+from hardrl.envs.bits import popcount
+from hardrl.envs.blocks import or_four_words, spread_codes
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
+from hardrl.limits import check_bytes
+from hardrl.sat.cnf import Cnf
 
-LEVEL, FALSIFIED, WORDS = 0, 1, 2
-# An effect is what setting a variable does to one word of clauses: those that action 0 and action 1
-# satisfy, those that have no later variable, and the word's place in the state.
-_CLOSES, _PLACE = 2, 3
+LEVEL, _FALSE_VARIABLES, _WORDS = 0, 1, 4
+_MINUS, _PLUS, _LOW_BITS = 1, 3, 0x5555555555555555
+# An effect is the four words that action 0 sets in one block, the four of action 1, and the block's first word,
+# which is negated in a variable's last effect.
+_BLOCK, _EFFECT = 8, 9
 
 
 class AssignModel(NamedTuple):
-    first_effect: Array  # int64 [n + 1]
-    effects: Array  # int64 [E, 4], grouped by variable
+    first_effect: Array  # int64 [n], indices into `effects`
+    effects: Array  # int64, variable by variable
     charge: float  # for each clause as it is falsified
 
 
 @inline
-def _place(position: int) -> int:
-    return WORDS + 2 * (position >> 6)
+def _word(position: int) -> int:
+    return _WORDS + 4 * (position >> 7) + (position >> 3 & 3)
 
 
 @inline
-def _assign(model: AssignModel, state: Array, action: int) -> int:
-    """Set the next variable, and return how many clauses that falsifies."""
+def _shift(position: int) -> int:
+    return 8 * (position & 7) + 2 * (position >> 5 & 3)
+
+
+@inline
+def _minuses(word: int) -> int:
+    return popcount(word & ~(word >> 1) & _LOW_BITS)
+
+
+@inline
+def _assign(model: AssignModel, state: Array, action: int, counts: bool) -> int:
+    """Set the next variable. If it `counts`, return how many clauses that falsifies."""
     # Unsigned indices spare Numba's test for negative ones.
-    level, falsified, one = np.uint64(state[LEVEL]), 0, np.uint64(1)
-    state[np.uint64(_place(state[LEVEL]) + 1 - action)] |= 1 << (state[LEVEL] & 63)
-    for row in range(np.uint64(model.first_effect[level]), np.uint64(model.first_effect[level + one])):
-        effect = model.effects[row]
-        place = np.uint64(effect[_PLACE])
-        satisfied = state[place] | effect[np.uint64(action)]
-        lost = effect[_CLOSES] & ~satisfied
-        state[place] = satisfied
-        state[place + one] |= lost
-        falsified += popcount(lost)
+    effect, falsified = model.first_effect[np.uint64(state[LEVEL])], action - 1
     state[LEVEL] += 1
-    state[FALSIFIED] += falsified
-    return falsified
+    state[_FALSE_VARIABLES] += 1 - action
+    while True:
+        block = model.effects[np.uint64(effect + _BLOCK)]
+        for word in range(abs(block), abs(block) + 4 * counts):
+            bits = model.effects[effect + 4 * action + word - abs(block)]
+            falsified += _minuses(state[word] | bits) - _minuses(state[word])
+        or_four_words(state, abs(block), model.effects, effect + 4 * action)
+        if block < 0:
+            return falsified
+        effect += _EFFECT
+
+
+@inline
+def falsified_clauses(state: Array) -> int:
+    count = -state[_FALSE_VARIABLES]
+    for word in range(_WORDS, len(state)):
+        count += _minuses(state[word])
+    return count
 
 
 def _step(model: AssignModel, state: Array, action: int, noise: Array) -> tuple[float, int, float]:
-    cost = model.charge * _assign(model, state, action)
-    if state[LEVEL] < len(model.first_effect) - 1:
-        return 0.0 - cost, ONGOING, 0.0
-    return (1.0, SUCCESS, 0.0) if state[FALSIFIED] == 0 else (0.0 - cost, FAILURE, 0.0)
+    reward = 0.0
+    if model.charge:
+        reward -= model.charge * _assign(model, state, action, True)
+    else:
+        _assign(model, state, action, False)
+    if state[LEVEL] < len(model.first_effect):
+        return reward, ONGOING, 0.0
+    return (reward, FAILURE, 0.0) if falsified_clauses(state) else (1.0, SUCCESS, 0.0)
 
 
 def _observe(model: AssignModel, state: Array, observation: Array) -> None:
-    width, words = len(observation), len(observation) >> 6
-    for word in range(words):
-        spread_64_signs(observation, 64 * word, state[WORDS + 2 * word], state[WORDS + 2 * word + 1])
-    if width & 63:
-        plus, minus = state[WORDS + 2 * words], state[WORDS + 2 * words + 1]
-        for first in range(64 * words, width - 15, 16):
-            spread_16_signs(observation, first, plus >> (first & 63), minus >> (first & 63))
-        for position in range(width & ~15, width):
-            observation[position] = (plus >> (position & 63) & 1) - (minus >> (position & 63) & 1)
+    write_signs(state, observation)
+
+
+@inline
+def write_signs(state: Array, signs: Array) -> None:
+    """The first `len(signs)` positions, as int8."""
+    width = len(signs)
+    if width < 32:
+        for position in range(width):
+            code = state[np.uint64(_word(position))] >> _shift(position)
+            signs[position] = (code & 2) - (code & 1)
+        return
+    if width & 31:
+        # The last few go first, behind bytes that mean nothing and that the whole groups then overwrite.
+        spread_codes(signs, width - 32, state, 32 * (width >> 7) + (width & 31), width >> 4 & 6)
+    first = 0
+    while first + 128 <= width:
+        for quarter in range(4):
+            spread_codes(signs, first + 32 * quarter, state, 8 * _WORDS + (first >> 2), 2 * quarter)
+        first += 128
+    for quarter in range(3):
+        if first + 32 * quarter + 32 <= width:
+            spread_codes(signs, first + 32 * quarter, state, 8 * _WORDS + (first >> 2), 2 * quarter)
 
 
 register_dynamics(AssignModel, _step, _observe)
@@ -74,42 +116,45 @@ register_dynamics(AssignModel, _step, _observe)
 def replay(model: AssignModel, assignments: Array, states: Array) -> None:
     """Advance start `states` [B, S] along the set entries of `assignments` [B, ≥ n]."""
     for i in range(len(states)):
-        for variable in range(len(model.first_effect) - 1):
+        for variable in range(len(model.first_effect)):
             if assignments[i, variable] == 0:
                 break
-            _assign(model, states[i], int(assignments[i, variable] > 0))
+            _assign(model, states[i], int(assignments[i, variable] > 0), False)
 
 
-@jit
-def tabulate(literals: Array, offsets: Array, num_vars: int) -> tuple[Array, Array, Array]:
-    """A formula's `first_effect`, `effects` and start state."""
-    num_clauses = len(offsets) - 1
-    first_effect = np.zeros(num_vars + 1, np.int64)
-    last_place = np.zeros(num_vars + 1, np.int64)
-    for clause in range(num_clauses):
-        for k in range(offsets[clause], offsets[clause + 1]):
-            variable = abs(literals[k])
-            first_effect[variable] += last_place[variable] != _place(num_vars + clause)
-            last_place[variable] = _place(num_vars + clause)
+def tabulate(formula: Cnf) -> tuple[AssignModel, Array]:
+    """A formula's model, without a charge, and its start state."""
+    n, width = formula.num_vars, formula.num_vars + formula.num_clauses
+    # A variable is its own clause of one literal.
+    literals = np.concatenate([np.arange(1, n + 1, dtype=np.int32), formula.literals])
+    offsets = np.concatenate([np.arange(n), n + formula.offsets])
+    start, ends = np.zeros(_WORDS + 4 * ((width + 127) >> 7), np.int64), np.zeros(n, np.int64)
+    _enter_clauses(literals, offsets, ends, np.zeros(n, np.int64), start[:0], start)
+    sizes, ends = ends, ends.cumsum()
+    check_bytes("the tables of this formula's environment", 8 * int(ends[-1]))
+    model = AssignModel(ends - sizes, np.zeros(ends[-1], np.int64), 0.0)
+    _enter_clauses(literals, offsets, ends - sizes, np.zeros(n, np.int64), model.effects, start)
+    model.effects[ends - _EFFECT + _BLOCK] *= -1
+    return model, start
 
-    latest = np.zeros(num_vars + 1, np.int64)  # each variable's latest effect
-    for variable in range(1, num_vars + 1):
-        latest[variable], last_place[variable] = first_effect[variable - 1] - 1, 0
-        first_effect[variable] += first_effect[variable - 1]
 
-    effects = np.zeros((first_effect[num_vars], 4), np.int64)
-    start = np.zeros(_place(num_vars + num_clauses - 1) + 2, np.int64)
-    for clause in range(num_clauses):
-        place, bit, highest = _place(num_vars + clause), 1 << ((num_vars + clause) & 63), 0
-        for k in range(offsets[clause], offsets[clause + 1]):
-            variable = abs(literals[k])
-            latest[variable] += last_place[variable] != place
-            last_place[variable] = effects[latest[variable], _PLACE] = place
-            effects[latest[variable], int(literals[k] > 0)] |= bit
-            highest = max(highest, variable)
-        if highest:
-            effects[latest[highest], _CLOSES] |= bit
-        else:
-            start[place + 1] |= bit
-            start[FALSIFIED] += 1
-    return first_effect, effects, start
+@kernel
+def _enter_clauses(
+    literals: Array, offsets: Array, ends: Array, blocks: Array, effects: Array, start: Array
+) -> None:
+    """Append effects at each variable's `ends`, one for each of its `blocks`. With no `effects`, only count."""
+    for position in range(len(offsets) - 1):
+        block, word, shift, highest = _word(position) & ~3, _word(position) & 3, _shift(position), -1
+        for k in range(offsets[position], offsets[position + 1]):
+            variable = abs(literals[k]) - 1
+            ends[variable] += _EFFECT * (blocks[variable] != block)
+            blocks[variable], highest = block, max(highest, variable)
+            if len(effects):
+                effect = ends[variable] - _EFFECT
+                effects[effect + _BLOCK] = block
+                effects[effect + 4 * (literals[k] > 0) + word] |= _PLUS << shift
+        if highest < 0:
+            start[block + word] |= _MINUS << shift
+        elif len(effects):
+            for action in range(2):
+                effects[ends[highest] - _EFFECT + 4 * action + word] |= _MINUS << shift

@@ -16,7 +16,7 @@ def popcount(typing_context: Any, word: Any) -> Any:
 def _sign_spreader(lanes: int) -> Any:
     @intrinsic
     def spread(typing_context: Any, signs: Any, first: Any, positive: Any, negative: Any) -> Any:
-        """signs[first + i] = bit i of positive − bit i of negative, for the low `lanes` bits. No bounds check."""
+        """signs[first + i] = bit i of positive − bit i of negative, for i < lanes. No bounds check."""
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
             array, offset, *words = arguments

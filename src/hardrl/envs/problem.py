@@ -49,6 +49,7 @@ class Problem:
     return_range: tuple[float, float] = (0.0, 1.0)
     low_regret: LowRegret | None = None  # None: success is an episode that ends in SUCCESS
     has_verdict: bool = True  # False where every policy is optimal, so that only value error is measured
+    win_needs_path: bool = True  # a simulated win counts only at the end of a path from the start state
     tracks_regret: bool = True
     fixed_length: bool = True  # every episode takes `horizon` steps
     keys: Array = np.zeros(0, np.int64)  # the first actions, where only one choice of each can succeed
@@ -95,7 +96,7 @@ class Problem:
 
     @classmethod
     def read_files(cls, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The options with each path replaced by its content, which a sweep sends to workers and remembers."""
+        """The options with each path replaced by its content, for a sweep to send and remember."""
         return options
 
     @classmethod

@@ -20,6 +20,7 @@ FAMILIES = {
     "many-actions": "hardrl.envs.many_actions:ManyActions",
 }
 PROBLEMS = {"assign": "hardrl.envs.assign:Assign", **FAMILIES}
+SHELL_OPTIONS = ("autoreset_mode", "copy", "render_mode")
 
 
 def gymnasium_id(name: str) -> str:
@@ -32,6 +33,11 @@ def build_problem(name: str, **options: Any) -> Any:
     return problem_class(**options)
 
 
+def pop_shell_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove and return the options that are the vector environment's and not the problem's."""
+    return {name: options.pop(name) for name in SHELL_OPTIONS if name in options}
+
+
 def make_env(problem: str, render_mode: str | None = None, **options: Any) -> Any:
     from hardrl.envs.single import ProblemEnv
 
@@ -41,7 +47,7 @@ def make_env(problem: str, render_mode: str | None = None, **options: Any) -> An
 def make_vec(problem: str, num_envs: int, **options: Any) -> Any:
     from hardrl.envs.vector import ProblemVectorEnv
 
-    shell = {name: options.pop(name) for name in ("autoreset_mode", "copy", "render_mode") if name in options}
+    shell = pop_shell_options(options)
     return ProblemVectorEnv(build_problem(problem, **options), num_envs, **shell)
 
 

@@ -98,14 +98,14 @@ def analyse(record: Record, cost: str) -> Analysis:
     for label in record.agents:
         own = numbers.iloc[rows.get(label, [])]
         stored = [record.runs[row] for row in own.index]
-        judged = record.settings["has_verdict"] and not own.empty
+        growth = _fit(own, cost, chance) if record.settings["has_verdict"] and not own.empty else None
         agents.append(
             AgentSummary(
                 label,
-                _fit(own, cost, chance) if judged else None,
+                growth,
                 dict(Counter(run.status for run in stored)),
                 _by_size(own, cost, chance),
-                diagnose(own) if judged else "",
+                diagnose(own, growth) if growth else "",
                 sorted({f"{name}={value}" for run in stored for name, value in run.options.items()}),
                 dict(Counter(run.error for run in stored if run.status == "crashed").most_common()),
             )

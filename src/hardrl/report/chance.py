@@ -1,4 +1,4 @@
-"""The mean cost of uniform play at each size: exact where the family counted it, or else from `random`'s runs."""
+"""The mean cost of uniform play at each size: exact where the family counted it, or else `random`'s."""
 
 from dataclasses import dataclass
 

@@ -2,51 +2,54 @@
 
 import pandas as pd
 
+from hardrl.growth import Growth
 from hardrl.report.text import percent
 
 _REPEATS_BELOW = 0.5
 _COIN, _CLEAR_GAIN = 0.5, 0.1
 _FEWEST_EPISODES = 20
+_FAR_BELOW_CHANCE = 0.1
 
 
-def diagnose(runs: pd.DataFrame) -> str:
-    """A sentence or two on one agent, from the largest size at which it had time to show anything."""
+def diagnose(runs: pd.DataFrame, growth: Growth) -> str:
+    """A few sentences on one agent, from the largest size at which it had time to show anything."""
     runs = runs[(runs["status"] != "crashed") & runs["new_attempts"].notna()]
     stuck = runs[(runs["status"] != "solved") & (runs["episodes"] >= _FEWEST_EPISODES)]
-    telling = runs[runs["status"] == "solved"] if stuck.empty else stuck
-    if telling.empty:
-        return ""
-    size = telling["size"].max()
-    telling = telling[telling["size"] == size]
-    findings = [_on_keys(telling["keys_right"].dropna(), not stuck.empty)]
+    largest = (runs if stuck.empty else stuck)["size"].max()
     if not stuck.empty:
-        findings.insert(0, _on_novelty(telling["new_attempts"].mean()))
-    said = " ".join(filter(None, findings))
+        stuck = stuck[stuck["size"] == largest]
+        return _on_novelty(stuck["new_attempts"].mean(), largest) + _on_keys(stuck["keys_right"].dropna())
+    # The winning attempt has every key right, so a solved run shows learning only if luck cannot explain it.
+    keys = runs[runs["size"] == largest]["keys_right"].dropna()
+    if growth.chance_ratio is not None and growth.chance_ratio < _FAR_BELOW_CHANCE and _beats_a_coin(keys):
+        return f"It learns from its failures: at size {largest}, {_late(keys)}."
+    return ""
+
+
+def _on_novelty(new: float, size: int) -> str:
+    share = f"{percent(new)} of the attempts in its unsolved runs at size {size} were new"
     return (
-        said
-        and f"In its {'solved' if stuck.empty else 'unsolved'} runs at size {size}, {said[0].lower()}{said[1:]}"
+        f"It repeats itself and needs more exploration: only {share}."
+        if new < _REPEATS_BELOW
+        else f"{share}."
     )
 
 
-def _on_novelty(new: float) -> str:
-    if new < _REPEATS_BELOW:
-        return f"The agent repeats itself: only {percent(new)} of its attempts were new, so it needs more exploration."
-    return f"{percent(new)} of its attempts were new."
-
-
-def _on_keys(shares: pd.Series, stuck: bool) -> str:
-    if shares.empty:
+def _on_keys(keys: pd.Series) -> str:
+    if keys.empty:
         return ""
-    # An agent that is stuck on one guess has a share far from a half by luck, so the runs must agree.
-    error = shares.sem() if len(shares) > 1 else _CLEAR_GAIN
-    late = f"late in the run it set {percent(shares.mean())} of the keys right"
-    if shares.mean() - _COIN > max(_CLEAR_GAIN, 2 * error):
-        return f"It learns from its failures: {late}." + (
-            " A larger budget may finish the job." if stuck else ""
-        )
-    if not stuck:
-        return ""
+    if _beats_a_coin(keys):
+        return f" It learns from its failures: {_late(keys)}, so a larger budget may finish the job."
     return (
-        f"It gains nothing measurable from its failures: {late}, where a coin gets 50%. "
+        f" It gains nothing measurable from its failures: {_late(keys)}, where a coin gets 50%. "
         "Train it on a signal that tells which part of an attempt failed."
     )
+
+
+def _beats_a_coin(keys: pd.Series) -> bool:
+    """An agent that is stuck on one guess may be far from a half by luck, so several runs must agree."""
+    return len(keys) > 1 and bool(keys.mean() - _COIN > max(_CLEAR_GAIN, 2 * keys.sem()))
+
+
+def _late(keys: pd.Series) -> str:
+    return f"late in a run it set {percent(keys.mean())} of the keys right"

@@ -46,9 +46,11 @@ def notes(agent: AgentSummary) -> list[str]:
 
 def key(analysis: Analysis) -> str:
     if not analysis.settings["has_verdict"]:
-        return "Every policy is optimal here, so there is no verdict. The error is the median of |estimate − V*|."
+        return (
+            "Every policy is optimal here, so there is no verdict. The error is the median |estimate − V*|."
+        )
     return (
         "Base b: one more unit of size multiplies the cost by b. Degree p: the cost grows as size^p. "
         "Cost / chance: 1× is as slow as random play, and less is better. "
-        f"Runs that were cut short (the budget is {analysis.settings['budget']:,} episodes) count as lower bounds."
+        f"Unsolved runs count as lower bounds; the budget is {analysis.settings['budget']:,} episodes."
     )

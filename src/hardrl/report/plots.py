@@ -10,8 +10,8 @@ from hardrl.report.analysis import AgentSummary, Analysis
 from hardrl.report.canvas import GREY, house_style, look, new_axes, plain_log_ticks
 
 _MOST_VECTOR_POINTS = 4000  # Beyond this, the runs become an image inside the plot, which keeps it small.
-_CHANCE = {"color": GREY, "linestyle": "--", "linewidth": 1.3}
-_BOUND = {"color": GREY, "linestyle": ":", "linewidth": 1.5}
+_CHANCE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.3, "zorder": 3}
+_BOUND: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.5, "zorder": 3}
 _CENSORED = {"marker": "^", "markerfacecolor": "none", "linestyle": "none", "markersize": 5}
 
 
@@ -50,15 +50,14 @@ def _growth(analysis: Analysis) -> Figure:
     by_agent = dict(list(runs.groupby("agent")))
     for index, agent in enumerate(analysis.agents):
         if (own := by_agent.get(agent.label)) is not None:
-            # Agents stand side by side at each size, within a fifth of the gap to the next.
-            offset = (index + 0.5) / len(analysis.agents) - 0.5
-            gaps = np.gradient(sizes) if len(sizes) > 1 else np.ones(1)
-            x = own["size"] + 0.4 * offset * gaps[np.searchsorted(sizes, own["size"])]
+            # Agents stand side by side at each size, nearer to it than to any other.
+            place = (index + 0.5) / len(analysis.agents)
+            x = own["size"] + 0.8 * (place - 0.5) * min(np.diff(sizes).tolist(), default=1)
             y, solved = own[cost].clip(lower=low), own["status"] == "solved"
             shared = look(index) | {"linestyle": "none", "rasterized": len(runs) > _MOST_VECTOR_POINTS}
             axes.plot(x[solved], y[solved], **shared, markersize=3.2, alpha=0.45, markeredgewidth=0)
             axes.plot(x[~solved], y[~solved], **shared | _CENSORED, markeredgewidth=0.8)
-            _fitted_law(axes, agent, index)
+            _fitted_law(axes, agent, index, place)
     axes.plot(list(chance), np.minimum(list(chance.values()), 1e200), **_CHANCE)
     if bounded:
         axes.plot(sizes, 2.0 ** np.minimum(sizes - 1, 600), **_BOUND)
@@ -66,13 +65,16 @@ def _growth(analysis: Analysis) -> Figure:
     return drawing
 
 
-def _fitted_law(axes: Axes, agent: AgentSummary, index: int) -> None:
+def _fitted_law(axes: Axes, agent: AgentSummary, index: int, place: float) -> None:
     sizes = np.linspace(agent.sizes[0].size, agent.sizes[-1].size, 200)
     if agent.growth and (medians := agent.growth.predict(sizes)) is not None:
-        faint = agent.growth.verdict == "inconclusive"
-        axes.plot(
-            sizes, np.minimum(medians, 1e200), color=look(index)["color"], linewidth=0.8 if faint else 1.8
-        )
+        line: dict[str, Any] = {
+            "linewidth": 0.8 if agent.growth.verdict == "inconclusive" else 1.8,
+            "markeredgecolor": "white",
+        }
+        # Staggered markers keep two agents visible where their laws coincide.
+        marked = list(range(int(50 * place), len(sizes), 50))
+        axes.plot(sizes, np.minimum(medians, 1e200), **look(index), **line, markevery=marked, markersize=7)
 
 
 def _size_axis(axes: Axes, sizes: Any) -> None:

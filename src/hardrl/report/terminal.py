@@ -1,4 +1,4 @@
-"""Results in a terminal. Everything that a user named is printed as `Text`, which Rich never reads as markup."""
+"""Results in a terminal. What a user named is printed as `Text`, which Rich never reads as markup."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

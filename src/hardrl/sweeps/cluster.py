@@ -1,7 +1,7 @@
 """The same workers, each supervised by a thread of a Dask worker.
 
-The driver leaves a pulse in the scheduler's metadata. Dask cannot interrupt a running task, so each Dask worker
-reads the pulse to learn that the sweep is stopping or that its driver has died.
+The driver leaves a pulse in the scheduler's metadata. Dask cannot interrupt a running task, so each Dask
+worker reads the pulse to learn that the sweep is stopping or that its driver has died.
 """
 
 import pickle

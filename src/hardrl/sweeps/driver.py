@@ -143,7 +143,7 @@ def _settings(plan: Plan, cost: str) -> dict[str, Any]:
 
 @contextmanager
 def _signals_set(interrupted: threading.Event) -> Iterator[None]:
-    """Turn Ctrl-C and a batch system's SIGTERM into a flag, so that neither lands between a run and its storing."""
+    """Turn Ctrl-C and SIGTERM into a flag, so that neither lands between a run and its storing."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

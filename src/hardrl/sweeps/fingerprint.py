@@ -1,4 +1,4 @@
-"""A hash of what a Python object would do, the same in every process, to tell whether stored runs still apply."""
+"""A hash of what a Python object would do, the same in every process, to tell if stored runs still apply."""
 
 import dis
 import hashlib
@@ -15,7 +15,7 @@ _BOOKKEEPING = {"_abc_impl", "__dict__", "__weakref__", "__firstlineno__", "__sl
 
 
 class Fingerprint:
-    """Follows functions and classes into their code, if they live in `by_value` modules or cannot be imported.
+    """Follows into their code the functions and classes of `by_value` modules, and the unimportable.
 
     Any other is known by its name, and its module is added to `imported`.
     """

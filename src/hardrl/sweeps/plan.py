@@ -79,7 +79,7 @@ def make_plan(
 ) -> Plan:
     if os.environ.get(IMPORTING):
         raise InputError(
-            'an agent\'s file starts a sweep when it is imported. Put that call under `if __name__ == "__main__":`'
+            'the file starts a sweep when it is imported. Put that call under `if __name__ == "__main__":`'
         )
     seeds = limits.whole_number("seeds", seeds, most=limits.SEEDS)
     if timeout is not None:
@@ -118,7 +118,7 @@ def _resolve_family(spec: Spec, extra: Mapping[str, Any]) -> tuple[str, Family, 
     options = typed | dict(extra)
     if isinstance(spec, str) and not _is_reference(name):
         traits = built_in_family(name, options).traits
-        options = traits.read_files(_with_formulas(options))
+        options = dict(traits.read_files(_with_formulas(options)))
         family, defaults = Family(traits, options), keyword_options(traits, 2)
         chosen = {
             key: _content(value) for key, value in options.items() if repr(value) != repr(defaults.get(key))

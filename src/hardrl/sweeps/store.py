@@ -78,9 +78,10 @@ class Store:
         database.commit()
 
     def finished(self, timeout: float | None) -> dict[Job, str]:
-        """The status of each run that needs no repeat: all but crashes, and time-outs under a shorter limit."""
+        """The status of each run to keep: all but crashes, and time-outs under a shorter limit."""
         rows = self._database.execute(
-            "SELECT agent, size, seed, status FROM runs WHERE status != 'crashed' AND (status != 'timeout' OR time_limit >= ?)",
+            "SELECT agent, size, seed, status FROM runs "
+            "WHERE status != 'crashed' AND (status != 'timeout' OR time_limit >= ?)",
             (timeout or float("inf"),),
         )
         return {Job(agent, size, seed): status for agent, size, seed, status in rows}
@@ -102,7 +103,7 @@ class Store:
         if (
             run.time_limit == 0
             and self._database.execute(
-                "SELECT 1 FROM runs WHERE (agent, size, seed) = (?, ?, ?) AND status = 'timeout' AND steps > ?",
+                "SELECT 1 FROM runs WHERE (agent, size, seed) = (?, ?, ?) AND time_limit >= 0 AND steps > ?",
                 (*run.job, run.steps),
             ).fetchone()
         ):
@@ -142,13 +143,13 @@ def _conflict(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
     if old["budget"] != new["budget"]:
         return f"this folder holds runs with a budget of {old['budget']:,} episodes, not {new['budget']:,}"
     if old["revision"] != new["revision"]:
-        return f"this folder holds runs of hardrl {old['versions']['hardrl']}, whose agents or families play differently"
+        return f"this folder holds runs of hardrl {old['versions']['hardrl']}, which played differently"
     return None
 
 
 @contextmanager
 def open_store(folder: Path | None) -> Iterator[Store]:
-    """The store of a sweep that is about to run, which no second sweep can open. In memory without a folder."""
+    """The store of a sweep, which no second sweep can open meanwhile. Without a folder, it is in memory."""
     with storage_errors(folder), ExitStack() as held:
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)
@@ -190,7 +191,7 @@ def _check_format(database: sqlite3.Connection, path: object) -> None:
         raise InputError(f"{path} is not a database of hardrl runs")
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, from a newer hardrl; this one reads up to {FORMAT_VERSION}. Upgrade hardrl"
+            f"{path} has format version {version}, from a newer hardrl. Upgrade hardrl to read it"
         )
 
 

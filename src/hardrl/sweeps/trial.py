@@ -61,8 +61,11 @@ class Trials:
             status = self._panel.halt_status() or "crashed"
             if status == "crashed":
                 error = "".join(traceback.format_exception(raised))[-_LONGEST_ERROR:]
-        records, options = self._task.close() if self._task else ({}, {})
+        records, options = self._close_task()
         return self._panel.as_run(job, status, time.process_time(), records, options=options, error=error)
+
+    def _close_task(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._task.close() if self._task else ({}, {})
 
     def _play(self, job: Job) -> str:
         brief, panel, seed = self._brief, self._panel, agent_seed(job.size, job.seed)

@@ -1,4 +1,4 @@
-"""The worker process: `python -m hardrl.sweeps.worker CHANNEL LIFELINE PANEL FAULTS`, each a file descriptor."""
+"""The worker process. Its arguments are four file descriptors: channel, lifeline, panel and faults."""
 
 import faulthandler
 import fcntl

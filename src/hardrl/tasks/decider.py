@@ -15,13 +15,6 @@ from hardrl.tasks.solving import Answer
 from hardrl.tasks.task import Task
 
 
-class _WitnessTask(Task):
-    """Any solution decides the formula, even one simulated from a state that no path had reached."""
-
-    def _follow_paths(self, observations: Any, successors: Any, ended: Array, won: Array) -> int | None:
-        return int(won.argmax()) if won.any() else None
-
-
 def decide(
     formula: Source,
     agent: Callable[[Task], Any],
@@ -40,14 +33,14 @@ def decide(
     rollouts = whole_number("rollouts", rollouts, least=0)
     simulator = FlipSimulator(formula, **flip_options)
     settings = {"seed": seed, "size": simulator.original.num_vars, "stops_on_success": True}
-    tasks = [learning := _WitnessTask.from_problem(simulator, budget=budget, **settings)]
+    tasks = [learning := Task.from_problem(simulator, budget=budget, **settings)]
     if simulator.starts_solved:
         return Answer(_checked(simulator, simulator.start_assignment), 0)
 
     with suppress(Stop):
         policy = agent(learning)
         if trials := min(rollouts, learning.remaining):
-            tasks.append(_WitnessTask.from_problem(simulator, budget=trials, **settings))
+            tasks.append(Task.from_problem(simulator, budget=trials, **settings))
             _play_out(tasks[-1], policy, simulator)
     attempts = sum(task.episodes for task in tasks)
     for task in tasks:

@@ -21,7 +21,7 @@ _PROBE_EPISODES, _PROBE_STEPS = 200, 100_000
 
 @dataclass(frozen=True)
 class Family:
-    """`build(size, instance, **options)` is a Problem class, or a user's function that returns a Gymnasium Env."""
+    """`build(size, instance, **options)` is a Problem class, or a user's function that returns an Env."""
 
     build: Callable[..., Any]
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -43,7 +43,8 @@ class Family:
         if isinstance(built, Problem | ProblemEnv):
             return ProblemWorld(built if isinstance(built, Problem) else built.problem)
         with _as_env(built) as env:
-            return EnvWorld(build, _stated_horizon(env) or max(size, _probe(env, episodes=5)[0]))
+            horizon = _stated_horizon(env) or max(size, _probe(env, episodes=5)[0])
+        return EnvWorld(build, horizon)
 
     def check_reports_success(self, size: int) -> None:
         """Refuse a user's environment on which no run could ever succeed."""

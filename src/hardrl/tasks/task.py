@@ -13,13 +13,14 @@ from hardrl import limits
 from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import derive_seed, new_noise
 from hardrl.envs.problem import Problem
+from hardrl.envs.registry import SHELL_OPTIONS
 from hardrl.errors import InputError
 from hardrl.options import one_of, real_number
-from hardrl.tasks.count import count_simulated
 from hardrl.tasks.counted import CountedEnv, CountedVectorEnv
 from hardrl.tasks.game import Game, new_game
 from hardrl.tasks.priors import priors_of
 from hardrl.tasks.sheet import RUN_COLUMNS, RUNNING, Sheet
+from hardrl.tasks.simulation import CountedSimulator
 from hardrl.tasks.tally import Tally, left_process
 from hardrl.tasks.worlds import EnvWorld, ProblemWorld, World
 
@@ -36,6 +37,7 @@ class Task:
 
     Beyond the methods here, a task has those of these attributes that `offers` names:
 
+    - `simulate(obs, action)`, which returns (next observation, reward, ended) and also takes batches;
     - `formula`, a `Cnf`, and `scopes`, the variables of each clause;
     - `state_features(obs)` [d] and `action_features(obs)` [A, d], which also take a batch;
     - `states(level)`, a batch of every nonterminal observation after `level` steps.
@@ -62,7 +64,9 @@ class Task:
         self.env_options: dict[str, Any] = {}
         rules = world.problem or Problem
         stops = stops_on_success and rules.has_verdict
-        self._tally = Tally(sheet or Sheet(), self.budget, rules.keys, rules.low_regret, stops)
+        # The report holds the share of right keys against a coin's, which needs two actions.
+        keys = rules.keys if world.problem and world.problem.num_actions == 2 else Problem.keys
+        self._tally = Tally(sheet or Sheet(), self.budget, keys, rules.low_regret, stops)
         self._streams = 0
 
     @classmethod
@@ -173,51 +177,6 @@ class Task:
         )
         return records, options
 
-    def _simulate(self, observation: Any, action: Any) -> tuple[Any, Any, Any]:
-        """`simulate(obs, action)`: the next observation, the reward and whether the episode ended.
-
-        It also takes a batch of observations with an array of actions.
-        """
-        tally = self._tally
-        tally.check_process()
-        observations, single = self._world.as_batch(observation)
-        actions = [action] if single else action
-        successors, rewards, ended, won = self._world.simulate(observations, actions, self._simulator_rng)
-        winner = self._follow_paths(observations, successors, ended, won)
-        admitted = count_simulated(tally.books, len(rewards), np.count_nonzero(ended), winner is not None)
-        if admitted and winner is not None:
-            tally.winning_observation = _row(successors, winner)
-        if tally.head["halt"] != RUNNING:
-            tally.stop()
-        return (
-            (_row(successors, 0), float(rewards[0]), bool(ended[0]))
-            if single
-            else (successors, rewards, ended)
-        )
-
-    def _follow_paths(self, observations: Any, successors: Any, ended: Array, won: Array) -> int | None:
-        """Note which simulated states connect to the start, and return the row of a win that does."""
-        if self._problem is None or self._problem.low_regret or not self._problem.has_verdict:
-            return None
-        arrays = successors["observation"] if isinstance(successors, dict) else successors
-        reached, winner = self._reached, None
-        for row, (over, success) in enumerate(zip(ended.tolist(), won.tolist(), strict=True)):
-            if hash(observations[row].tobytes()) in reached:
-                if success:
-                    winner = row
-                elif not over:
-                    reached.add(hash(arrays[row].tobytes()))
-        return winner
-
-    @cached_property
-    def _reached(self) -> set[int]:
-        start, _ = self._world.make_env().reset(seed=0)
-        return {hash(self._world.as_batch(start)[0].tobytes())}
-
-    @cached_property
-    def _simulator_rng(self) -> np.random.Generator:
-        return np.random.default_rng(derive_seed("simulator", self.size, self.seed))
-
     @cached_property
     def _game_win(self) -> Array:
         assert self._problem is not None
@@ -229,8 +188,7 @@ class Task:
 
     def _note(self, options: dict[str, Any]) -> None:
         self._tally.check_process()
-        shell = ("autoreset_mode", "copy", "render_mode")
-        self.env_options.update({name: value for name, value in options.items() if name not in shell})
+        self.env_options.update({name: value for name, value in options.items() if name not in SHELL_OPTIONS})
 
     def _lacks(self, name: str) -> NotOffered:
         return NotOffered(
@@ -242,15 +200,13 @@ class Task:
             raise AttributeError(name)
         if name not in self.offers:
             raise self._lacks(name)
-        vars(self)[name] = value = self._simulate if name == "simulate" else self._world.offered(name)
-        return value
+        if name == "simulate":
+            seed = derive_seed("simulator", self.size, self.seed)
+            return vars(self).setdefault(name, CountedSimulator(self._world, self._tally, seed))
+        return vars(self).setdefault(name, self._world.offered(name))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
     def __reduce__(self) -> NoReturn:
         raise left_process()
-
-
-def _row(batch: Any, row: int) -> Any:
-    return {name: array[row] for name, array in batch.items()} if isinstance(batch, dict) else batch[row]

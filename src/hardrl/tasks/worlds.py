@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from hardrl import limits
 from hardrl.envs.dynamics import Array
 from hardrl.envs.problem import Problem
+from hardrl.envs.registry import pop_shell_options
 from hardrl.envs.simulator import simulate
 from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv, autoreset
@@ -41,9 +42,7 @@ class ProblemWorld:
         return ProblemEnv(self.problem.view(**options), render_mode)
 
     def make_vec(self, num_envs: int, **options: Any) -> VectorEnv[Any, Any, Any]:
-        shell = {
-            name: options.pop(name) for name in ("autoreset_mode", "copy", "render_mode") if name in options
-        }
+        shell = pop_shell_options(options)
         return ProblemVectorEnv(self.problem.view(**options), num_envs, **shell)
 
     def simulate(self, observations: Array, actions: Any, rng: np.random.Generator) -> Transitions:

@@ -25,6 +25,7 @@ class Flip(FlipSimulator):
     ladder = (4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 56, 64, 80, 100)
     size_limits = (1, limits.VARIABLES)
     tracks_regret = True
+    win_needs_path = True
 
     def __init__(
         self,

@@ -46,6 +46,7 @@ class FlipSimulator(LinearProblem):
 
     fixed_length = False
     tracks_regret = False
+    win_needs_path = False  # Any solution decides the formula, wherever it was simulated from.
 
     def __init__(
         self,

@@ -1,0 +1,65 @@
+"""Every environment through each interface: single, vector, ground truth and features."""
+
+from collections.abc import Iterator
+
+import gymnasium
+import numpy as np
+
+from benchmarks.harness import Row, best_seconds
+from hardrl.envs.registry import FAMILIES, gymnasium_id
+from hardrl.options import load
+
+STEPS, QUERIES = 400, 256
+
+
+def single_steps(env: gymnasium.Env):
+    actions = np.random.default_rng(0).integers(env.action_space.n, size=STEPS).tolist()
+    env.reset(seed=0)
+
+    def play() -> None:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+
+    return play
+
+
+def vector_rate(name: str, size: int, num_envs: int) -> float:
+    envs = gymnasium.make_vec(gymnasium_id(name), num_envs, size=size)
+    actions = list(np.random.default_rng(0).integers(envs.single_action_space.n, size=(16, num_envs)))
+    envs.reset(seed=0)
+
+    def play() -> None:
+        for action in actions:
+            envs.step(action)
+
+    return len(actions) * num_envs / best_seconds(play, rounds=3, least=0.02)[0] / 1e6
+
+
+def visited(env: gymnasium.Env) -> np.ndarray:
+    env.action_space.seed(0)
+    observations = [env.reset(seed=0)[0]]
+    while len(observations) < QUERIES:
+        observation, _, terminated, _, _ = env.step(env.action_space.sample())
+        observations.append(env.reset()[0] if terminated else observation)
+    return np.array(observations)
+
+
+def measure() -> Iterator[Row]:
+    lake = single_steps(gymnasium.make("FrozenLake-v1"))
+    for name, reference in FAMILIES.items():
+        ladder = load(reference).ladder
+        for size in (ladder[1], ladder[-1]):
+            env, work = gymnasium.make(gymnasium_id(name), size=size), f"{name} at size {size}"
+            ours, theirs = (
+                1e6 * each / STEPS for each in best_seconds(single_steps(env), lake, rounds=3, least=0.02)
+            )
+            yield Row(f"{work}, single", ours, "µs a step", "FrozenLake", theirs, at_most=1)
+            for num_envs in (64, 4096):
+                yield Row(f"{work}, {num_envs} environments", vector_rate(name, size, num_envs), "M steps/s")
+            batch = visited(env)
+            for method in filter(env.has_wrapper_attr, ("optimal_q", "action_features")):
+                query = env.get_wrapper_attr(method)
+                (seconds,) = best_seconds(lambda query=query, batch=batch: query(batch), rounds=3, least=0.02)
+                yield Row(f"{work}, {method} of a batch", 1e6 * seconds / QUERIES, "µs each")

@@ -1,0 +1,63 @@
+"""`task.simulate`: counted steps from any state."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hardrl.envs.dynamics import Array
+from hardrl.tasks.count import count_simulated
+from hardrl.tasks.sheet import RUNNING
+from hardrl.tasks.tally import Tally
+from hardrl.tasks.worlds import World
+
+
+class CountedSimulator:
+    def __init__(self, world: World, tally: Tally, seed: int) -> None:
+        self._world, self._tally, self._rng = world, tally, np.random.default_rng(seed)
+
+    def __call__(self, observation: Any, action: Any) -> tuple[Any, Any, Any]:
+        """The next observation, the reward and whether the episode ended, of one pair or a batch."""
+        tally = self._tally
+        tally.check_process()
+        observations, single = self._world.as_batch(observation)
+        actions = [action] if single else action
+        successors, rewards, ended, won = self._world.simulate(observations, actions, self._rng)
+        winner = self._winner(observations, successors, ended, won)
+        admitted = count_simulated(
+            tally.books, len(rewards), int(np.count_nonzero(ended)), winner is not None
+        )
+        if admitted and winner is not None:
+            tally.winning_observation = _row(successors, winner)
+        if tally.head["halt"] != RUNNING:
+            tally.stop()
+        if single:
+            return _row(successors, 0), float(rewards[0]), bool(ended[0])
+        return successors, rewards, ended
+
+    def _winner(self, observations: Any, successors: Any, ended: Array, won: Array) -> int | None:
+        """The row of a win at the end of a simulated path from the start state, if there is one."""
+        problem = self._world.problem
+        if problem is None or problem.low_regret or not problem.has_verdict:
+            return None
+        if not problem.win_needs_path:
+            return int(won.argmax()) if won.any() else None
+        arrays = successors["observation"] if isinstance(successors, dict) else successors
+        reached, winner = self._reached, None
+        for row, (over, success) in enumerate(zip(ended.tolist(), won.tolist(), strict=True)):
+            if hash(observations[row].tobytes()) in reached:
+                if success:
+                    winner = row
+                elif not over:
+                    reached.add(hash(arrays[row].tobytes()))
+        return winner
+
+    @cached_property
+    def _reached(self) -> set[int]:
+        """Hashes of the observations that simulated steps have connected to the start."""
+        start, _ = self._world.make_env().reset(seed=0)
+        return {hash(self._world.as_batch(start)[0].tobytes())}
+
+
+def _row(batch: Any, row: int) -> Any:
+    return {name: array[row] for name, array in batch.items()} if isinstance(batch, dict) else batch[row]
