@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hardrl.agents.symbolic.memory import cell
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import uniform
@@ -26,7 +27,7 @@ def play_attempt(game: Game, bits: Array, steps: int) -> int:
     """Play the first `steps` bits as one episode, and return the last outcome."""
     restart(game)
     for variable in range(steps):
-        _, outcome = play(game, np.int64(bits[np.uint64(variable)]))
+        _, outcome = play(game, cell(bits, variable))
         if outcome != ONGOING:
             return outcome
     return ONGOING

@@ -17,7 +17,7 @@ from gymnasium import spaces
 
 from hardrl.agents.needs import needs
 from hardrl.agents.symbolic.attempts import following, play_attempt
-from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, check_memory, giving_up_when_full, grown
+from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, giving_up_when_full, grown
 from hardrl.agents.symbolic.nogoods import (
     FREE,
     LENGTH,
@@ -25,7 +25,6 @@ from hardrl.agents.symbolic.nogoods import (
     TERMS,
     Nogoods,
     add_all,
-    cell,
     choose,
     empty_nogoods,
     end_of,

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from hardrl import limits
+from hardrl.compiling import inline
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.task import Task
 
@@ -14,6 +16,12 @@ DEFAULT_MEMORY = 1024  # MiB
 
 def check_memory(task: Task, memory: int = DEFAULT_MEMORY) -> None:
     limits.whole_number("memory (in MiB)", memory, most=limits.ARRAY_BYTES // 2**20)
+
+
+@inline
+def cell(table: Array, place: int) -> Any:
+    """`table[place]` as an int64, so that callees keep one signature, with no test for a negative index."""
+    return np.int64(table[np.uint64(place)])
 
 
 def grown(table: Array, rows: int, memory: int) -> Array:

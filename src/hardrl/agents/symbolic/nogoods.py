@@ -5,10 +5,11 @@ no solution matches in full. It is filed under its last term, which it vetoes on
 does not match at an early variable can be parked, and costs nothing until `choose` changes that variable.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from hardrl.agents.symbolic.memory import cell
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import Array
 from hardrl.sat.cnf import Cnf
@@ -57,12 +58,6 @@ def add_all(nogoods: Nogoods, terms: Array, offsets: Array) -> None:
         if length:
             cells[nogood + LENGTH] = length
             keep(nogoods, nogood)
-
-
-@inline
-def cell(table: Array, place: int) -> Any:
-    """`table[place]` as an int64, so that callees keep one signature, with no test for a negative index."""
-    return np.int64(table[np.uint64(place)])
 
 
 @inline

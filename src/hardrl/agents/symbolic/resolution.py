@@ -11,14 +11,13 @@ import numpy as np
 
 from hardrl.agents.needs import needs
 from hardrl.agents.symbolic.attempts import SLICE_WORK, following, play_attempt
-from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, check_memory, giving_up_when_full, grown
+from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, giving_up_when_full, grown
 from hardrl.agents.symbolic.nogoods import (
     FREE,
     LENGTH,
     NEXT,
     TERMS,
     Nogoods,
-    cell,
     choose,
     end_of,
     file_nogood,

@@ -70,7 +70,7 @@ def draw_keys(survivors: Survivors, noise: Array, bits: Array) -> None:
     while depth < len(weights) and edges[edge].below:
         if edges[edge].below < 0:
             _split(survivors, edge, depth)
-        first = np.int64(edges[edge].below)
+        first = edges[edge].below
         bit = draw_bit(
             noise, weights[depth, 0] * edges[first].share, weights[depth, 1] * edges[first + 1].share
         )
@@ -107,7 +107,7 @@ def rule_out_all(survivors: Survivors) -> None:
 def _split(survivors: Survivors, edge: int, depth: int) -> None:
     """Give `edge` its two children, and move its one ruled-out product down to the one that it lies under."""
     edges, first = survivors.edges, survivors.used[0].edges
-    row = -np.int64(edges[edge].below)
+    row = -edges[edge].below
     survivors.used[0].edges += 2
     edges[edge].below = first
     edges[first].share = edges[first + 1].share = 1.0

@@ -115,7 +115,7 @@ def _dead_ends(clauses: list[list[int]], n: int) -> list[list[int]]:
             extendable[tuple(falsifying.get(i, slice(None)) for i in range(n))] = False
     found = []
     while extendable.ndim > 1:
-        parents = extendable.any(axis=-1, keepdims=True)
+        parents = extendable[..., :1] | extendable[..., 1:]
         found += ((1 - 2 * np.argwhere(parents & ~extendable)) * np.arange(1, extendable.ndim + 1)).tolist()
         extendable = parents[..., 0]
     return found
