@@ -1,17 +1,12 @@
 """Algorithms 1 to 3 of Pinon, Jungers and Delvenne, line by line."""
 
-from itertools import product
+from oracles.sat import all_solutions, satisfies
 
 from hardrl.envs.noise import new_noise, uniform
 
 
-def check(clauses, x):
-    return all(any(x[abs(literal) - 1] == (literal > 0) for literal in clause) for clause in clauses)
-
-
 def first_solution(formula):
-    clauses = list(formula)
-    return next((x for x in product((0, 1), repeat=formula.num_vars) if check(clauses, x)), None)
+    return next(iter(all_solutions(formula)), None)
 
 
 def sample(mass, n, noise):
@@ -29,7 +24,7 @@ def algorithm_1(formula, weights, seed, budget):
     while len(attempts) < budget:
         x = sample(lambda prefix: sum(weight * v(prefix) for v, weight in left.items()), n, noise)
         attempts.append(x)
-        if check(clauses, x):
+        if satisfies(x, clauses):
             break
         for v in list(left):
             if v(x) or any(v(x[:i]) != max(v((*x[:i], 0)), v((*x[:i], 1))) for i in range(1, n)):
@@ -42,12 +37,12 @@ def algorithm_2(formula, functions, seed, budget):
     n, clauses, noise, left, attempts = formula.num_vars, list(formula), new_noise(seed), list(functions), []
 
     def dynamics(state, action):
-        return (*state, action) if len(state) < n else check(clauses, state)
+        return (*state, action) if len(state) < n else satisfies(state, clauses)
 
     while len(attempts) < budget:
         x = sample(lambda prefix: sum(v(prefix, True) for v in left), n, noise)
         attempts.append(x)
-        s = [x[:i] for i in range(n + 1)] + [check(clauses, x)]
+        s = [x[:i] for i in range(n + 1)] + [satisfies(x, clauses)]
         if s[-1]:
             break
         for i in range(1, n + 1):

@@ -1,8 +1,8 @@
 """Tasks on small formulas, and what the task itself saw of an agent's attempts."""
 
-from hypothesis import strategies as st
+from oracles.sat import formulas
 
-from hardrl import Cnf, Task
+from hardrl import Task
 from hardrl.envs.assign import Assign
 
 
@@ -38,9 +38,5 @@ def play_policy(policy, task):
     return task.solved
 
 
-@st.composite
-def messy_formulas(draw):
-    """With unit clauses, repeated literals, tautologies and unused variables."""
-    n = draw(st.integers(1, 7))
-    literals = st.sampled_from([sign * variable for variable in range(1, n + 1) for sign in (1, -1)])
-    return Cnf(draw(st.lists(st.lists(literals, min_size=1, max_size=4), max_size=4 * n)), n)
+def messy_formulas():
+    return formulas(max_clauses=25).filter(lambda formula: formula.num_vars)

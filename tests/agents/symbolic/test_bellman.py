@@ -5,7 +5,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from oracles.paper_algorithms import algorithm_1, algorithm_2, check
+from oracles.paper_algorithms import algorithm_1, algorithm_2
+from oracles.sat import all_solutions, satisfies
 from oracles.sat_tasks import play_policy, task_on, traces, traces_of
 
 from hardrl import Cnf, InputError, make_task
@@ -106,12 +107,12 @@ def test_the_policy_replays_the_solution():
 def test_the_right_factor_of_a_small_part_is_optimal():
     prior = make_task("aggregate", 3, part="random").prior("keys")
     for part, factors in zip(prior.parts, prior.factors(), strict=True):
-        solutions = [x for x in product((0, 1), repeat=part.num_vars) if check(list(part), x)]
+        solutions = all_solutions(part)
         right, wrong = factors[solutions[0][0]], factors[1 - solutions[0][0]]
         for x in (x for length in range(2, 7) for x in product((0, 1), repeat=length)):
             closed = [clause for clause in part if max(map(abs, clause)) <= len(x)]
             assert right(x) == any(solution[: len(x)] == x for solution in solutions)
-            assert wrong(x) == (x[0] != solutions[0][0] and check(closed, x))
+            assert wrong(x) == (x[0] != solutions[0][0] and satisfies(x, closed))
 
 
 def test_arbitrary_lists_follow_the_literal_algorithm_on_any_formula():

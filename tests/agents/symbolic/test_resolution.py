@@ -96,6 +96,13 @@ def test_it_gives_up_when_memory_is_full():
     assert not task.solved and not task.records["unsatisfiable"]
 
 
+def test_it_gives_up_on_a_conflict_with_too_many_resolvents(monkeypatch):
+    monkeypatch.setattr("hardrl.agents.symbolic.resolution._CONFLICT_CLAUSES", 10)
+    task = solve(Cnf([[v, 11 if v <= 5 else -11] for v in range(1, 11)]))
+    assert "more resolvents" in task.records["gave_up"]
+    assert not task.records["unsatisfiable"]
+
+
 def test_a_long_chain_of_implications_and_its_policy():
     variables = np.arange(1, 2000)
     formula = Cnf([[2000], *np.c_[variables, -variables - 1].tolist()])
