@@ -1,1 +1,1 @@
-"""Agents that need the extra `neural`. Only `baselines` and `self_play` define agents; they import no PyTorch."""
+"""Agents that need the extra `neural`. `baselines` and `self_play` define them and import no PyTorch."""

@@ -80,19 +80,20 @@ def her(
     goal: str | None = None,
     goal_selection_strategy: str = "final",
     n_sampled_goal: int = 4,
+    imitation: float = 10.0,
     n_envs: int = 4,
     train_freq: int = 1,
-    batch_size: int = 64,
-    learning_rate: float = 1e-3,
+    batch_size: int = 128,
+    learning_rate: float = 3e-3,
     learning_starts: int | None = None,
     buffer_size: int | None = None,
     target_update_interval: int = 100,
-    exploration_final_eps: float = 0.1,
+    exploration_final_eps: float = 0.2,
     gamma: float | None = None,
-    net_arch: Sequence[int] = (64, 64),
+    net_arch: Sequence[int] = (128,),
     **more: Any,
 ) -> Policy:
-    """Deep Q-learning with hindsight experience replay, from Stable-Baselines3."""
+    """Deep Q-learning with hindsight experience replay and imitation, on Stable-Baselines3."""
     return _train("her", **locals())
 
 

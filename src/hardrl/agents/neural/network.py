@@ -12,7 +12,7 @@ from hardrl.envs.dynamics import Array
 
 
 class PolicyValueNetwork:
-    """A ReLU network whose outputs are A logits and then a value. Untrained, it is uniform and 0 everywhere."""
+    """A ReLU network that gives A logits and a value. Untrained, it is uniform and 0 everywhere."""
 
     def __init__(self, inputs: int, hidden: Sequence[int], num_actions: int, learning_rate: float) -> None:
         self._layers = [torch.nn.Linear(*widths) for widths in pairwise([inputs, *hidden, num_actions + 1])]

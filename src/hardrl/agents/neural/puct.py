@@ -1,4 +1,4 @@
-"""The compiled part of PUCT search, on one tree for each of B games. N is a tree's nodes and A the actions."""
+"""The compiled part of PUCT search, on a tree of N nodes for each of B games, with A actions."""
 
 import math
 from typing import Any, NamedTuple
@@ -58,7 +58,7 @@ def _choose(forest: Forest, game: int, node: int) -> int:
 
 @inline
 def _back_up(forest: Forest, game: int, node: int, action: int, value: float) -> None:
-    """Add a descent's return to each edge from (node, action), whose child is worth `value`, up to the root."""
+    """Add a descent's return to each edge from (node, action) up to the root. The leaf is worth `value`."""
     while True:
         edge = forest.edges[game, node, action]
         value += edge.reward

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from hardrl import limits
 from hardrl.agents.neural.flat_adam import FlatAdam
-from hardrl.agents.neural.q_learning import BatchedDqn, HindsightBuffer
+from hardrl.agents.neural.q_learning import BatchedDqn, HindsightDqn
 from hardrl.agents.neural.settings import (
     BUFFER_BYTES,
     check_network,
@@ -25,6 +25,7 @@ from hardrl.options import keyword_options, one_of
 from hardrl.tasks.task import Task
 
 SWITCHES = ("observation", "reward", "goal")
+_ALGORITHMS = {"ppo": PPO, "dqn": BatchedDqn, "her": HindsightDqn}
 _SET_BY_HARDRL = ("env", "seed", "_init_setup_model")
 _SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
 _TRANSITION_BYTES = 128  # beside the two observations: action, reward, flags and HER's bookkeeping
@@ -70,7 +71,9 @@ def make_recipe(name: str, task: Task, space: spaces.Space[Any], options: dict[s
     if name == "ppo":
         arguments = _ppo_arguments(task, space, n_envs, given)
     else:
-        arguments = _dqn_arguments(task, space, n_envs, _with_hindsight(given) if name == "her" else given)
+        arguments = _dqn_arguments(
+            task, space, n_envs, _with_hindsight(task, given) if name == "her" else given
+        )
     check_network(input_width(space), net_arch, input_width(task.action_space), arguments["batch_size"])
     if plain:
         # 1e-5 is the library's own ε for PPO.
@@ -84,7 +87,7 @@ def make_recipe(name: str, task: Task, space: spaces.Space[Any], options: dict[s
         "device": "cpu",
         "seed": task.seed,
     }
-    return Recipe(PPO if name == "ppo" else BatchedDqn, n_envs, common | arguments)
+    return Recipe(_ALGORITHMS[name], n_envs, common | arguments)
 
 
 def _ppo_arguments(
@@ -105,7 +108,7 @@ def _dqn_arguments(
     """By default, four random episodes first, constant exploration, and room for the whole budget."""
     transition_bytes = 2 * stored_bytes(space) + _TRANSITION_BYTES
     # Hindsight relabels whole episodes, so the buffer must hold a finished one beside the current one.
-    least = 2 * n_envs * task.horizon if given.get("replay_buffer_class") is HindsightBuffer else n_envs
+    least = 2 * n_envs * task.horizon if "imitation" in given else n_envs
     fitting = max(least, min(task.remaining * task.horizon, BUFFER_BYTES // transition_bytes))
     size = limits.whole_number("buffer_size", given.get("buffer_size", fitting), least=least)
     limits.check_bytes(f"a replay buffer of {size:,} steps", size * transition_bytes)
@@ -118,11 +121,14 @@ def _dqn_arguments(
     return defaults | given
 
 
-def _with_hindsight(given: dict[str, Any]) -> dict[str, Any]:
+def _with_hindsight(task: Task, given: dict[str, Any]) -> dict[str, Any]:
+    """By default, 4H random episodes first: with fewer goals, the network just learns them by heart."""
+    warm_up = task.horizon * min(4 * task.horizon, task.remaining // 4)
     relabelling = {key: given.pop(key) for key in ("goal_selection_strategy", "n_sampled_goal")}
     one_of("goal_selection_strategy", relabelling["goal_selection_strategy"], ("final", "future", "episode"))
-    relabelling |= given.pop("replay_buffer_kwargs", {})
-    return {"replay_buffer_class": HindsightBuffer, "replay_buffer_kwargs": relabelling} | given
+    if not isinstance(more := given.pop("replay_buffer_kwargs", {}), dict):
+        raise InputError(f"replay_buffer_kwargs must be a dict, not {more!r}")
+    return {"learning_starts": warm_up, "replay_buffer_kwargs": relabelling | more} | given
 
 
 def _discount(task: Task, least: float) -> float:

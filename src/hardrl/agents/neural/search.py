@@ -49,7 +49,7 @@ class Search:
         self._plant = entry_point(plant, forest, self._games, priors, reals)
 
     def run(self, observations: Array, noise: Array, noise_share: float) -> Array:
-        """The visits [B, A] of each root's actions, after a search with `noise` [B, A] mixed into its priors."""
+        """The visits [B, A] at the roots, after a search with `noise` [B, A] mixed into their priors."""
         forest = self.forest
         self._set_roots(observations)
         roots, priors = (self._games, forest.roots), forest.edges["prior"]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from gymnasium import spaces
@@ -23,8 +24,8 @@ _SHARES = (
     "root_noise", "tau",
 )  # fmt: skip
 _AMOUNTS = (
-    "c_puct", "clip_range", "clip_range_vf", "ent_coef", "learning_rate", "max_grad_norm", "replay_ratio",
-    "target_kl", "vf_coef",
+    "c_puct", "clip_range", "clip_range_vf", "ent_coef", "imitation", "learning_rate", "max_grad_norm",
+    "replay_ratio", "target_kl", "vf_coef",
 )  # fmt: skip
 
 
@@ -57,6 +58,6 @@ def stored_bytes(space: spaces.Space[Any]) -> int:
 
 def check_network(inputs: int, hidden: Sequence[int], outputs: int, batch_size: int) -> None:
     widths = [inputs, *hidden, outputs]
-    weights = sum(left * right for left, right in zip(widths, widths[1:], strict=False))
+    weights = sum(left * right for left, right in pairwise(widths))
     limits.check_bytes(f"a network with layers of {widths}", _BYTES_PER_WEIGHT * weights)
     limits.check_bytes(f"a batch of {batch_size:,} observations", 8 * batch_size * sum(widths))

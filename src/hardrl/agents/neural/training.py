@@ -19,8 +19,8 @@ from hardrl.tasks.task import Policy, Task
 
 _GOAL_KEYS = {"observation", "achieved_goal", "desired_goal"}
 _HER_NEEDS = (
-    "her needs a task with the option goal, such as aggregate, or a goal environment: one with compute_reward "
-    "and a Dict of observation, achieved_goal and desired_goal"
+    "her needs a task with the option goal, such as aggregate, or a goal environment: one with "
+    "compute_reward and a Dict of observation, achieved_goal and desired_goal"
 )
 
 
