@@ -22,7 +22,7 @@ def measure() -> Iterator[Row]:
         "%",
         at_most=5,
     )
-    yield Row("The same, with the VecEnv adapter's time included", _overhead(ppo, Sb3VecEnv), "%")
+    yield Row("The same, with the VecEnv adapter's time included", _overhead(ppo, Sb3VecEnv), "%", at_most=5)
     yield Row(
         "Counting and stepping, over the rest of an unchanged PPO script's time",
         _overhead(_unchanged_ppo, CountedEnv, budget=180),
@@ -109,7 +109,14 @@ def _library(name: str) -> Callable[[hardrl.Task], None]:
             model = DQN("MlpPolicy", make_vec_env(task.make_env, 4), **q_settings)
         else:
             envs = make_vec_env(task.make_env, 4, env_kwargs={"goal": "state"})
-            model = DQN("MultiInputPolicy", envs, replay_buffer_class=HerReplayBuffer, **q_settings)
+            q_settings |= {
+                "learning_starts": n * min(4 * n, task.budget // 4),
+                "batch_size": 128,
+                "policy_kwargs": {"net_arch": [128]},
+                "replay_buffer_class": HerReplayBuffer,
+                "replay_buffer_kwargs": {"goal_selection_strategy": "final"},
+            }
+            model = DQN("MultiInputPolicy", envs, **q_settings)
         _learn(model, task)
 
     return agent

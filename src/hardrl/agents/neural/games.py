@@ -50,7 +50,7 @@ class Replay:
 
 class Player:
     def __init__(self, task: Task, options: dict[str, Any]) -> None:
-        settings = {
+        settings: dict[str, Any] = {
             name: None if name == "buffer_size" and value is None else checked_value(name, value)
             for name, value in options.items()
         }

@@ -25,7 +25,7 @@ from hardrl.options import keyword_options, one_of
 from hardrl.tasks.task import Task
 
 SWITCHES = ("observation", "reward", "goal")
-_ALGORITHMS = {"ppo": PPO, "dqn": BatchedDqn, "her": HindsightDqn}
+_ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"ppo": PPO, "dqn": BatchedDqn, "her": HindsightDqn}
 _SET_BY_HARDRL = ("env", "seed", "_init_setup_model")
 _SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
 _TRANSITION_BYTES = 128  # beside the two observations: action, reward, flags and HER's bookkeeping

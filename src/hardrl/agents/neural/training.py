@@ -34,6 +34,7 @@ class View:
     @property
     def model_space(self) -> spaces.Space[Any]:
         """`space`, or its flat form if the library does not take it."""
+        input_width(self.space)  # refuses observations of no fixed size
         parts = self.space.values() if isinstance(self.space, spaces.Dict) else [self.space]
         return self.space if all(map(_is_plain, parts)) else spaces.flatten_space(self.space)
 
@@ -69,7 +70,6 @@ def train(name: str, task: Task, options: dict[str, Any]) -> Policy:
 def _choose_view(name: str, task: Task, options: dict[str, Any]) -> View:
     switches = {key: options[key] for key in SWITCHES if options[key] is not None}
     if name != "her" and not switches:
-        input_width(task.observation_space)
         return View({}, task.observation_space)
     if name == "her" and "goal" not in switches and not _has_goals(task.observation_space):
         try:
@@ -77,12 +77,11 @@ def _choose_view(name: str, task: Task, options: dict[str, Any]) -> View:
         except InputError as error:
             raise InputError(f"{_HER_NEEDS} ({error})") from None
         switches["goal"] = "state"
-    with task.make_env(**switches) as env:
-        input_width(env.observation_space)
-        view = View(switches, env.observation_space)
-        if name == "her" and not (_has_goals(view.model_space) and hasattr(env, "compute_reward")):
-            raise InputError(_HER_NEEDS)
-        return view
+    with closing(task.make_env(**switches)) as env:
+        view, relabels = View(switches, env.observation_space), hasattr(env, "compute_reward")
+    if name == "her" and not (_has_goals(view.model_space) and relabels):
+        raise InputError(_HER_NEEDS)
+    return view
 
 
 def _has_goals(space: spaces.Space[Any]) -> bool:
