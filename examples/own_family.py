@@ -46,4 +46,4 @@ def listener(task):
 
 
 if __name__ == "__main__":
-    print(hardrl.sweep(safe, agents=["random", listener], sizes=[2, 4, 6, 8, 10], seeds=10, budget=2000))
+    print(hardrl.sweep(safe, agents=["random", listener], sizes=[2, 4, 6, 8, 12, 32], seeds=20, budget=500))
