@@ -64,7 +64,7 @@ def compare(variables: int, clauses: int, num_envs: int, judged: bool) -> Iterat
 
     # A copy's speed depends on how its source and target are aligned, so the best of several sources counts.
     padded = np.resize(observations, observations.size + 4096)
-    sources = [padded[offset : offset + observations.size] for offset in (0, 1024, 2048)]
+    sources = [observations] + [padded[offset : offset + observations.size] for offset in (0, 1024, 2048)]
     steps = (ours.step, theirs.step, *(lambda _, source=source: source.copy() for source in sources))
     seconds = best_seconds(*(lambda step=step: episode(step) for step in steps), rounds=9)
     rates = [len(actions) * num_envs / each / 1e6 for each in seconds]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hardrl.sweeps.runs import Job
-from hardrl.sweeps.schedule import Schedule
+from hardrl.sweeps.schedule import TURN_SECONDS, Schedule
 
 AGENTS, SIZES, SEEDS = ["a", "b"], [2, 3, 5, 8], 3
 EVERY_JOB = [Job(agent, size, seed) for seed in range(SEEDS) for size in SIZES for agent in AGENTS]
@@ -13,6 +13,15 @@ EVERY_JOB = [Job(agent, size, seed) for seed in range(SEEDS) for size in SIZES f
 def test_given_sizes_run_seed_by_seed():
     schedule = Schedule(AGENTS, SIZES, SEEDS, False, {})
     assert list(iter(schedule.take, None)) == EVERY_JOB
+
+
+def test_a_long_run_counts_as_several_turns():
+    schedule, order = Schedule(["slow", "quick"], [2], 100, False, {}), ""
+    while len(order) < 12:
+        job = schedule.take()
+        schedule.report(job, "solved", 2.5 * TURN_SECONDS if job.agent == "slow" else 0.9 * TURN_SECONDS)
+        order += job.agent[0]
+    assert order == "sqqq" * 3
 
 
 @given(
@@ -40,6 +49,6 @@ def test_the_climb_depends_on_results_alone(solved, stored, workers, seed):
             schedule.put_back(job)
         else:
             finished.append(job)
-            schedule.report(job, status[job])
+            schedule.report(job, status[job], rng.choice([0, 35]))
     assert sorted(finished) == sorted(expected - stored)
     assert schedule.reused + len(finished) == schedule.total == len(expected)

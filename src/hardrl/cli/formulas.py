@@ -57,6 +57,8 @@ def solve(
     if answer.refuted and (at_sight or agent.partition(",")[0] in AGENTS):
         print("s UNSATISFIABLE")
         raise typer.Exit(_UNSATISFIABLE)
+    if answer.remark:
+        print(f"c gave up: {printable(answer.remark)}")
     print("s UNKNOWN")
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hardrl.envs.assign_dynamics import LEVEL, falsified_clauses, replay, tabulate, write_signs
+from hardrl.envs.assign_dynamics import NEXT, falsified_clauses, replay, tabulate, write_signs
 from hardrl.envs.dynamics import Array
 from hardrl.envs.goals import GOALS, signs
 from hardrl.envs.problem import Problem
@@ -85,17 +85,17 @@ class Assign(Problem):
     def as_batch(self, observation: Any) -> tuple[Array, bool]:
         observations, single = super().as_batch(observation)
         is_set = observations[:, : self.horizon] != 0
-        if (is_set[:, 1:] > is_set[:, :-1]).any():
+        if np.count_nonzero(is_set[:, 1:] > is_set[:, :-1]):
             raise InputError("the observation sets a variable after an unset one, which no episode does")
         return observations, single
 
     def decode(self, observations: Array) -> Array:
-        states = np.repeat(self.start[None], len(observations), axis=0)
-        replay(self.model, observations, states)
+        states = self.start[None].repeat(len(observations), axis=0)
+        replay(self.model, np.ascontiguousarray(observations[:, : self.horizon]), states)
         return states
 
     def is_terminal(self, states: Array) -> Array:
-        return states[:, LEVEL] == self.horizon
+        return states[:, NEXT] == len(self.model.effects)
 
     def values(self, observations: Array) -> Array:
         if self.model.charge:
@@ -110,9 +110,10 @@ class Assign(Problem):
             # Where no solution remains, the best return comes from falsifying the fewest further clauses.
             states = self.decode(observations)
             for i, action in np.argwhere((q == 0) & ~self.is_terminal(states)[:, None]):
-                child = np.append(prefixes[i, : states[i, LEVEL]] > 0, bool(action))
+                child = np.append(prefixes[i, prefixes[i] != 0] > 0, bool(action))
                 q[i, action] = self.model.charge * (
-                    falsified_clauses(states[i]) - fewest_falsified(self.formula, child)
+                    falsified_clauses(self.model.clause_bits, states[i])
+                    - fewest_falsified(self.formula, child)
                 )
         return q
 

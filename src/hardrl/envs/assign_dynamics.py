@@ -3,8 +3,8 @@
 Position p is variable p below n, and clause p − n from there on. Each has a code of two bits: 00 is open,
 01 is −1 and 11 is +1. A satisfied clause stays so when its last variable is set, so a step only sets bits.
 
-A state is its level, its number of false variables, and blocks of 32 bytes. Byte j of a block holds the codes
-of its positions j, j + 32, j + 64 and j + 96, so that one shift brings 32 neighbours into place.
+A state is the index of the next variable's effects, and then blocks of 32 bytes. Byte j of a block holds the
+codes of its positions j, j + 32, j + 64 and j + 96, so that one shift brings 32 neighbours into place.
 """
 
 from typing import NamedTuple
@@ -13,21 +13,22 @@ import numpy as np
 
 from hardrl.compiling import inline, kernel
 from hardrl.envs.bits import popcount
-from hardrl.envs.blocks import or_four_words, spread_codes
+from hardrl.envs.blocks import or_four_words, spread_32_codes, spread_64_codes, spread_128_codes
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
 from hardrl.limits import check_bytes
 from hardrl.sat.cnf import Cnf
 
-LEVEL, _FALSE_VARIABLES, _WORDS = 0, 1, 4
+NEXT, _WORDS = 0, 4
 _MINUS, _PLUS, _LOW_BITS = 1, 3, 0x5555555555555555
-# An effect is the four words that action 0 sets in one block, the four of action 1, and the block's first word,
-# which is negated in a variable's last effect.
+# An effect is the four words that action 0 sets in one block, the four of action 1, and the block's first
+# word, which is negated in a variable's last effect.
 _BLOCK, _EFFECT = 8, 9
+_FEW_BLOCKS = 4  # Up to this many, each variable has an effect on every block.
 
 
 class AssignModel(NamedTuple):
-    first_effect: Array  # int64 [n], indices into `effects`
     effects: Array  # int64, variable by variable
+    clause_bits: Array  # int64 [S], the codes of a state that are clauses'
     charge: float  # for each clause as it is falsified
 
 
@@ -47,40 +48,51 @@ def _minuses(word: int) -> int:
 
 
 @inline
-def _assign(model: AssignModel, state: Array, action: int, counts: bool) -> int:
-    """Set the next variable. If it `counts`, return how many clauses that falsifies."""
-    # Unsigned indices spare Numba's test for negative ones.
-    effect, falsified = model.first_effect[np.uint64(state[LEVEL])], action - 1
-    state[LEVEL] += 1
-    state[_FALSE_VARIABLES] += 1 - action
-    while True:
-        block = model.effects[np.uint64(effect + _BLOCK)]
-        for word in range(abs(block), abs(block) + 4 * counts):
-            bits = model.effects[effect + 4 * action + word - abs(block)]
-            falsified += _minuses(state[word] | bits) - _minuses(state[word])
-        or_four_words(state, abs(block), model.effects, effect + 4 * action)
-        if block < 0:
-            return falsified
+def _assign(effects: Array, state: Array, action: int) -> None:
+    """Set the next variable."""
+    effect = state[NEXT]
+    if len(state) <= _WORDS + 4 * _FEW_BLOCKS:
+        # A loop of constant length unrolls, and none of its addresses waits for a load.
+        for block in range(_FEW_BLOCKS):
+            or_four_words(state, _WORDS + 4 * block, effects, effect + 4 * action + _EFFECT * block)
+            if len(state) == _WORDS + 4 * block + 4:
+                state[NEXT] = effect + _EFFECT * (block + 1)
+                return
+    block = 1
+    while block > 0:
+        block = effects[np.uint64(effect + _BLOCK)]
+        or_four_words(state, abs(block), effects, effect + 4 * action)
         effect += _EFFECT
+    state[NEXT] = effect
 
 
-@inline
-def falsified_clauses(state: Array) -> int:
-    count = -state[_FALSE_VARIABLES]
-    for word in range(_WORDS, len(state)):
-        count += _minuses(state[word])
+@kernel
+def _newly_falsified(model: AssignModel, state: Array, action: int) -> int:
+    """How many clauses `action` is about to falsify."""
+    effect, block, count = state[NEXT], 1, 0
+    while block > 0:
+        block = model.effects[effect + _BLOCK]
+        for word in range(4):
+            codes, bits = state[abs(block) + word], model.effects[effect + 4 * action + word]
+            count += _minuses(bits & ~codes & model.clause_bits[abs(block) + word])
+        effect += _EFFECT
+    return count
+
+
+@kernel
+def falsified_clauses(clause_bits: Array, state: Array) -> int:
+    count = 0
+    for word in range(len(state)):
+        count += _minuses(state[word] & clause_bits[word])
     return count
 
 
 def _step(model: AssignModel, state: Array, action: int, noise: Array) -> tuple[float, int, float]:
-    reward = 0.0
-    if model.charge:
-        reward -= model.charge * _assign(model, state, action, True)
-    else:
-        _assign(model, state, action, False)
-    if state[LEVEL] < len(model.first_effect):
+    reward = 0.0 - model.charge * _newly_falsified(model, state, action) if model.charge > 0 else 0.0
+    _assign(model.effects, state, action)
+    if state[NEXT] < len(model.effects):
         return reward, ONGOING, 0.0
-    return (reward, FAILURE, 0.0) if falsified_clauses(state) else (1.0, SUCCESS, 0.0)
+    return (reward, FAILURE, 0.0) if falsified_clauses(model.clause_bits, state) else (1.0, SUCCESS, 0.0)
 
 
 def _observe(model: AssignModel, state: Array, observation: Array) -> None:
@@ -98,15 +110,21 @@ def write_signs(state: Array, signs: Array) -> None:
         return
     if width & 31:
         # The last few go first, behind bytes that mean nothing and that the whole groups then overwrite.
-        spread_codes(signs, width - 32, state, 32 * (width >> 7) + (width & 31), width >> 4 & 6)
-    first = 0
-    while first + 128 <= width:
-        for quarter in range(4):
-            spread_codes(signs, first + 32 * quarter, state, 8 * _WORDS + (first >> 2), 2 * quarter)
-        first += 128
-    for quarter in range(3):
-        if first + 32 * quarter + 32 <= width:
-            spread_codes(signs, first + 32 * quarter, state, 8 * _WORDS + (first >> 2), 2 * quarter)
+        spread_32_codes(signs, width - 32, state, 32 * (width >> 7) + (width & 31), width >> 4 & 6)
+    first, byte = 0, 8 * _WORDS
+    for _ in range(_FEW_BLOCKS):
+        if first + 128 > width:
+            break
+        spread_128_codes(signs, first, state, byte, 0)
+        first, byte = first + 128, byte + 32
+    else:
+        while first + 128 <= width:
+            spread_128_codes(signs, first, state, byte, 0)
+            first, byte = first + 128, byte + 32
+    if width & 64:
+        spread_64_codes(signs, first, state, byte, 0)
+    if width & 32:
+        spread_32_codes(signs, first + (width & 64), state, byte, width >> 4 & 4)
 
 
 register_dynamics(AssignModel, _step, _observe)
@@ -114,12 +132,12 @@ register_dynamics(AssignModel, _step, _observe)
 
 @kernel
 def replay(model: AssignModel, assignments: Array, states: Array) -> None:
-    """Advance start `states` [B, S] along the set entries of `assignments` [B, ≥ n]."""
+    """Advance start `states` [B, S] along the set entries of `assignments` [B, n]."""
     for i in range(len(states)):
-        for variable in range(len(model.first_effect)):
-            if assignments[i, variable] == 0:
+        for sign in assignments[i]:
+            if sign == 0:
                 break
-            _assign(model, states[i], int(assignments[i, variable] > 0), False)
+            _assign(model.effects, states[i], int(sign > 0))
 
 
 def tabulate(formula: Cnf) -> tuple[AssignModel, Array]:
@@ -128,33 +146,49 @@ def tabulate(formula: Cnf) -> tuple[AssignModel, Array]:
     # A variable is its own clause of one literal.
     literals = np.concatenate([np.arange(1, n + 1, dtype=np.int32), formula.literals])
     offsets = np.concatenate([np.arange(n), n + formula.offsets])
-    start, ends = np.zeros(_WORDS + 4 * ((width + 127) >> 7), np.int64), np.zeros(n, np.int64)
-    _enter_clauses(literals, offsets, ends, np.zeros(n, np.int64), start[:0], start)
-    sizes, ends = ends, ends.cumsum()
+    start, clause_bits = np.zeros((2, _WORDS + 4 * ((width + 127) >> 7)), np.int64)
+    sizes = np.zeros(n, np.int64)
+    _enter_clauses(
+        literals, offsets, sizes, np.zeros_like(sizes), AssignModel(sizes[:0], clause_bits, 0.0), start
+    )
+    ends = sizes.cumsum()
     check_bytes("the tables of this formula's environment", 8 * int(ends[-1]))
-    model = AssignModel(ends - sizes, np.zeros(ends[-1], np.int64), 0.0)
-    _enter_clauses(literals, offsets, ends - sizes, np.zeros(n, np.int64), model.effects, start)
+    model = AssignModel(np.zeros(ends[-1], np.int64), clause_bits, 0.0)
+    _enter_clauses(literals, offsets, ends - sizes, np.zeros_like(sizes), model, start)
     model.effects[ends - _EFFECT + _BLOCK] *= -1
     return model, start
 
 
 @kernel
 def _enter_clauses(
-    literals: Array, offsets: Array, ends: Array, blocks: Array, effects: Array, start: Array
+    literals: Array, offsets: Array, ends: Array, blocks: Array, model: AssignModel, start: Array
 ) -> None:
-    """Append effects at each variable's `ends`, one for each of its `blocks`. With no `effects`, only count."""
+    """Append an effect at a variable's `ends` for each of its `blocks`. With no room for effects, count."""
+    effects = model.effects
     for position in range(len(offsets) - 1):
         block, word, shift, highest = _word(position) & ~3, _word(position) & 3, _shift(position), -1
+        if position >= len(ends):
+            model.clause_bits[block + word] |= _PLUS << shift
+        if len(start) <= _WORDS + 4 * _FEW_BLOCKS and position % 128 == 0:
+            for variable in range(len(ends)):
+                _reach(variable, block, ends, blocks, effects)
         for k in range(offsets[position], offsets[position + 1]):
             variable = abs(literals[k]) - 1
-            ends[variable] += _EFFECT * (blocks[variable] != block)
-            blocks[variable], highest = block, max(highest, variable)
+            _reach(variable, block, ends, blocks, effects)
+            highest = max(highest, variable)
             if len(effects):
-                effect = ends[variable] - _EFFECT
-                effects[effect + _BLOCK] = block
-                effects[effect + 4 * (literals[k] > 0) + word] |= _PLUS << shift
+                effects[ends[variable] - _EFFECT + 4 * (literals[k] > 0) + word] |= _PLUS << shift
         if highest < 0:
             start[block + word] |= _MINUS << shift
         elif len(effects):
             for action in range(2):
                 effects[ends[highest] - _EFFECT + 4 * action + word] |= _MINUS << shift
+
+
+@inline
+def _reach(variable: int, block: int, ends: Array, blocks: Array, effects: Array) -> None:
+    """Make the variable's latest effect one on `block`."""
+    ends[variable] += _EFFECT * (blocks[variable] != block)
+    blocks[variable] = block
+    if len(effects):
+        effects[ends[variable] - _EFFECT + _BLOCK] = block

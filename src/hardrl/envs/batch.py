@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hardrl.compiling import kernel
+from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import ONGOING, SUCCESS, Array, observe, step
 from hardrl.errors import InputError
 
 BAD_ACTION = -1
+_LAG = 4  # A copy is observed a few turns after its step, when the stores of that step have landed.
 _INT64 = np.dtype(np.int64)
 
 
@@ -29,27 +30,42 @@ def new_batch(states: Array, noises: Array, start: Array, num_actions: int) -> B
 def advance(
     model: Any, batch: Batch, actions: Array, observations: Array, rewards: Array, ended: Array, won: Array
 ) -> int:
-    """Step each copy, or restart it if it rests. Return how many ended, or BAD_ACTION before any change."""
+    """Step each copy, or restart it if it rests. Return how many ended, or BAD_ACTION before any change.
+
+    `ended` and `won` must come in all False.
+    """
     stray = False
     for i in range(len(actions)):
         stray |= np.uint64(actions[i]) >= np.uint64(batch.num_actions)
     if stray:
         return BAD_ACTION
     endings = 0
-    for i in range(len(actions)):
-        state = batch.states[i]
-        if batch.resting[i]:
-            for word in range(len(state)):
-                state[word] = batch.start[word]
-            reward, outcome, regret = 0.0, ONGOING, 0.0
-        else:
-            reward, outcome, regret = step(model, state, actions[i], batch.noises[i])
-        observe(model, state, observations[i])
-        rewards[i], batch.regrets[i] = reward, regret
-        ended[i] = batch.resting[i] = outcome != ONGOING
-        won[i] = outcome == SUCCESS
-        endings += outcome != ONGOING
+    for turn in range(len(actions) + _LAG):
+        i, behind = (
+            np.uint64(turn),
+            np.uint64(turn - _LAG),
+        )  # Unsigned, to spare the test for a negative index.
+        if turn < len(actions):
+            if batch.resting[i]:
+                _restart(batch, i)
+                rewards[i] = batch.regrets[i] = 0.0
+            else:
+                rewards[i], outcome, batch.regrets[i] = step(
+                    model, batch.states[i], actions[i], batch.noises[i]
+                )
+                if outcome != ONGOING:
+                    ended[i], batch.resting[i], won[i] = True, True, outcome == SUCCESS
+                    endings += 1
+        if turn >= _LAG:
+            observe(model, batch.states[behind], observations[behind])
     return endings
+
+
+@inline
+def _restart(batch: Batch, i: Any) -> None:
+    batch.resting[i] = False
+    for word in range(len(batch.start)):
+        batch.states[i, word] = batch.start[word]
 
 
 @kernel
@@ -57,9 +73,7 @@ def restart(model: Any, batch: Batch, chosen: Array, observations: Array) -> Non
     """Restart the `chosen` copies, and observe all."""
     for i in range(len(chosen)):
         if chosen[i]:
-            batch.resting[i] = False
-            for word in range(len(batch.start)):
-                batch.states[i, word] = batch.start[word]
+            _restart(batch, np.uint64(i))
         observe(model, batch.states[i], observations[i])
 
 

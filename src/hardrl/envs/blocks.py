@@ -1,4 +1,4 @@
-"""Operations on 32 bytes at once, as portable LLVM vectors. Arrays are contiguous, and nothing checks bounds."""
+"""Operations on 32 bytes at once, as portable LLVM vectors. Arrays are contiguous; bounds are unchecked."""
 
 from typing import Any
 
@@ -27,18 +27,28 @@ def or_four_words(typing_context: Any, target: Any, to: Any, source: Any, start:
     return types.void(target, types.int64, source, types.int64), generate
 
 
-@intrinsic
-def spread_codes(typing_context: Any, signs: Any, first: Any, codes: Any, byte: Any, shift: Any) -> Any:
-    """signs[first + j] = (c & 2) − (c & 1) for j < 32, where c is that `byte` + j of `codes`, shifted right."""
+def _code_spreader(groups: int) -> Any:
+    @intrinsic
+    def spread(typing_context: Any, signs: Any, first: Any, codes: Any, byte: Any, shift: Any) -> Any:
+        """signs[first + 32g + j] = (c & 2) − (c & 1), with c = (byte `byte` + j of codes) >> (shift + 2g)."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        shifts = _WORDS(None)
-        for lane in range(_WORDS.count):
-            shifts = builder.insert_element(shifts, arguments[4], ir.IntType(32)(lane))
-        loaded = builder.load(_address(context, builder, codes, *arguments[2:4], _BYTES.element), align=1)
-        shifted = builder.bitcast(builder.lshr(loaded, shifts), _BYTES)
-        two, one = (builder.and_(shifted, _BYTES([bit] * _BYTES.count)) for bit in (2, 1))
-        into = _address(context, builder, signs, *arguments[:2], _BYTES.element)
-        builder.store(builder.bitcast(builder.sub(two, one), _WORDS), into, align=1)
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            shifts = _WORDS(None)
+            for lane in range(_WORDS.count):
+                shifts = builder.insert_element(shifts, arguments[4], ir.IntType(32)(lane))
+            loaded = builder.load(_address(context, builder, codes, *arguments[2:4], _BYTES.element), align=1)
+            into = _address(context, builder, signs, *arguments[:2], _BYTES.element)
+            for group in range(groups):
+                shifted = builder.lshr(loaded, builder.add(shifts, _WORDS([2 * group] * _WORDS.count)))
+                two, one = (
+                    builder.and_(builder.bitcast(shifted, _BYTES), _BYTES([bit] * 32)) for bit in (2, 1)
+                )
+                target = builder.gep(into, [ir.IntType(64)(group)])
+                builder.store(builder.bitcast(builder.sub(two, one), _WORDS), target, align=1)
 
-    return types.void(signs, types.int64, codes, types.int64, types.int64), generate
+        return types.void(signs, types.int64, codes, types.int64, types.int64), generate
+
+    return spread
+
+
+spread_32_codes, spread_64_codes, spread_128_codes = map(_code_spreader, (1, 2, 4))

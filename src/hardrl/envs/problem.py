@@ -122,23 +122,30 @@ class Problem:
 
     def as_batch(self, observation: Any) -> tuple[Array, bool]:
         """The checked observations as a batch, and whether only one was given."""
-        space: Any = self.observation_space
-        if isinstance(space, spaces.Dict):
-            space = space["observation"]
-        array = np.asarray(observation["observation"] if isinstance(observation, Mapping) else observation)
+        space, low, high = self._bounds
+        array = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
         single = array.shape == space.shape
         if array.dtype.kind not in "biuf" or not (single or array.shape[1:] == space.shape):
             raise InputError(
                 f"expected an observation of shape {space.shape} or a batch of them, "
                 f"not {array.dtype} of shape {array.shape}"
             )
-        low, high = (space.low, space.high) if isinstance(space, spaces.Box) else (0, space.nvec - 1)
-        if not ((array >= low) & (array <= high)).all():
+        if np.count_nonzero((array >= low) & (array <= high)) < array.size:  # Quicker than `all`.
             raise InputError("the observation has entries outside the observation space")
         cast = np.ascontiguousarray(array, space.dtype)
         if array.dtype.kind == "f" and cast.dtype.kind != "f" and (cast != array).any():
             raise InputError("the observation has fractions where whole numbers belong")
         return (cast[None] if single else cast), single
+
+    @cached_property
+    def _bounds(self) -> tuple[Any, Array, Array]:
+        """The space of the array that holds the state, and its least and greatest entries."""
+        space: Any = self.observation_space
+        if isinstance(space, spaces.Dict):
+            space = space["observation"]
+        if isinstance(space, spaces.Box):
+            return space, space.low, space.high
+        return space, space.start, space.start + space.nvec - 1
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

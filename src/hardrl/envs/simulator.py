@@ -15,13 +15,13 @@ def simulate(
 ) -> tuple[Any, Array, Array, Array]:
     """The next observations, and the rewards, endings and successes [B], of a checked batch."""
     states = np.array(problem.decode(observations), np.int64, order="C")
-    if problem.is_terminal(states).any():
+    if np.count_nonzero(problem.is_terminal(states)):
         raise InputError("a terminal state has no next step to simulate")
     count, raw = len(states), problem.raw_space
     actions = as_actions(actions, (count,))
     batch = new_batch(states, rng.bit_generator.random_raw((count, 1)), problem.start, problem.num_actions)
     successors = np.empty((count, *raw.shape), raw.dtype)
-    rewards, ended, won = np.empty(count), np.empty(count, bool), np.empty(count, bool)
+    rewards, ended, won = np.empty(count), np.zeros(count, bool), np.zeros(count, bool)
     if advance(problem.model, batch, actions, successors, rewards, ended, won) == BAD_ACTION:
         raise bad_action(actions, problem.num_actions)
     return problem.present(successors) if problem.present else successors, rewards, ended, won

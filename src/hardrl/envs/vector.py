@@ -1,5 +1,6 @@
 """Any problem as a natively vectorised Gymnasium environment."""
 
+import math
 from numbers import Integral
 from typing import Any
 
@@ -19,11 +20,18 @@ from hardrl.envs.shell import METADATA, Shell
 from hardrl.errors import InputError
 from hardrl.options import one_of
 
+_CACHE_LINE, _WORTH_ALIGNING = 64, 2**19  # bytes
 _MODES = {spelling: mode for mode in AutoresetMode for spelling in (mode.value, mode.name.lower())}
 
 
 def autoreset(mode: AutoresetMode | str) -> AutoresetMode:
     return mode if isinstance(mode, AutoresetMode) else _MODES[one_of("autoreset_mode", mode, _MODES)]
+
+
+def _empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """`np.empty` on a cache line's boundary, so that no wide store straddles two lines."""
+    memory = np.empty(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
 class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
@@ -46,7 +54,7 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
         self.num_envs = count = limits.whole_number("num_envs", num_envs, most=limits.BATCH)
         raw: Any = problem.raw_space
         limits.check_bytes(
-            f"a batch of {count:,} observations", count * np.prod(raw.shape) * raw.dtype.itemsize
+            f"a batch of {count:,} observations", count * math.prod(raw.shape) * raw.dtype.itemsize
         )
         self.autoreset_mode, self.copy = autoreset(autoreset_mode), copy
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
@@ -55,10 +63,15 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
 
-        states, noises = np.tile(problem.start, (count, 1)), np.zeros((count, 1), np.uint64)
+        states, noises = (
+            _empty((count, len(problem.start)), np.dtype(np.int64)),
+            np.zeros((count, 1), np.uint64),
+        )
+        states[:] = problem.start
         self._batch = new_batch(states, noises, problem.start, problem.num_actions)
         self.regrets = self._batch.regrets
-        self._observations = np.empty((count, *raw.shape), raw.dtype)
+        self._observations = _empty((count, *raw.shape), raw.dtype)
+        self._allocate: Any = _empty if self._observations.nbytes > _WORTH_ALIGNING else np.empty
         self._all, self._none = np.ones(count, bool), np.zeros(count, bool)
         self._seeded, self._ready = False, False
         self._next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
@@ -86,7 +99,7 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
         actions = as_actions(actions, none.shape)
         observations: Any = self._observations
         if self.copy:
-            observations = np.empty(observations.shape, observations.dtype)
+            observations = self._allocate(observations.shape, observations.dtype)
         rewards, ended, won = np.empty(self.num_envs), none.copy(), none.copy()
         endings = self._advance(problem.model, self._batch, actions, observations, rewards, ended, won)
         if endings == BAD_ACTION:

@@ -35,7 +35,9 @@ class Comparison:
     def sentence(self) -> str:
         where = f"At size {figure(self.size)}"
         if self.faster:
-            times = figure(1 / max(self.ratio, 1 / LARGEST_CHANCE))
+            if self.ratio < 1e-6:
+                return f"{where} it is over a million times faster than chance."
+            times = figure(1 / self.ratio)
             return f"{where} it is {'at least ' * self.chance_is_bound}{times} times faster than chance."
         if self.log_ratio > self.margin:
             return (

@@ -1,5 +1,7 @@
 """What an agent's attempts show even when none succeeds, in plain words."""
 
+import math
+
 import pandas as pd
 
 from hardrl.growth import Growth
@@ -18,7 +20,7 @@ def diagnose(runs: pd.DataFrame, growth: Growth) -> str:
     largest = (runs if stuck.empty else stuck)["size"].max()
     if not stuck.empty:
         stuck = stuck[stuck["size"] == largest]
-        return _on_novelty(stuck["new_attempts"].mean(), largest) + _on_keys(stuck["keys_right"].dropna())
+        return f"{_on_novelty(stuck, largest)} {_on_keys(stuck['keys_right'].dropna())}".strip()
     # The winning attempt has every key right, so a solved run shows learning only if luck cannot explain it.
     keys = runs[runs["size"] == largest]["keys_right"].dropna()
     if growth.chance_ratio is not None and growth.chance_ratio < _FAR_BELOW_CHANCE and _beats_a_coin(keys):
@@ -26,7 +28,10 @@ def diagnose(runs: pd.DataFrame, growth: Growth) -> str:
     return ""
 
 
-def _on_novelty(new: float, size: int) -> str:
+def _on_novelty(stuck: pd.DataFrame, size: int) -> str:
+    new, episodes = stuck["new_attempts"].mean(), stuck["episodes"].mean()
+    if stuck["steps"].mean() / episodes < math.log2(episodes):
+        return ""  # Episodes this short have too few forms for any agent to keep finding new ones.
     share = f"{percent(new)} of the attempts in its unsolved runs at size {size} were new"
     return (
         f"It repeats itself and needs more exploration: only {share}."
@@ -39,9 +44,9 @@ def _on_keys(keys: pd.Series) -> str:
     if keys.empty:
         return ""
     if _beats_a_coin(keys):
-        return f" It learns from its failures: {_late(keys)}, so a larger budget may finish the job."
+        return f"It learns from its failures: {_late(keys)}, so a larger budget may finish the job."
     return (
-        f" It gains nothing measurable from its failures: {_late(keys)}, where a coin gets 50%. "
+        f"It gains nothing measurable from its failures: {_late(keys)}, where a coin gets 50%. "
         "Train it on a signal that tells which part of an attempt failed."
     )
 

@@ -32,4 +32,5 @@ def growth_text(growth: Growth) -> str:
 def chance_text(growth: Growth) -> str:
     if growth.chance_ratio is None:
         return "–"
-    return f"{figure(growth.chance_ratio)}× at size {figure(growth.chance_size)}"
+    ratio = "< 0.0001" if growth.chance_ratio < 1e-4 else figure(float(f"{growth.chance_ratio:.2g}"))
+    return f"{ratio}× at size {figure(growth.chance_size)}"

@@ -109,7 +109,7 @@ class _Loop:
         if run is None or run.time_limit == 0:
             self._schedule.put_back(job)
         else:
-            self._schedule.report(job, run.status)
+            self._schedule.report(job, run.status, run.seconds)
             self.executed += 1
 
 

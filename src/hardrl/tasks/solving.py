@@ -20,6 +20,7 @@ class Answer:
     assignment: Array | None  # bool [n], checked against the formula
     failed_attempts: int
     refuted: bool = False  # the agent says that there is no solution
+    remark: str = ""  # why the agent gave up
 
 
 def answer_at_sight(formula: Cnf) -> Answer | None:
@@ -38,4 +39,5 @@ def solve_by_assigning(formula: Cnf, agent: Callable[[Task], Any], budget: int, 
             play_policy(task, policy, problem)
     if task.solved and formula.satisfied_by(assignment := problem.assignment(task.winning_observation)):
         return Answer(assignment, task.episodes - 1)
-    return Answer(None, task.episodes, refuted=bool(task.records.get("unsatisfiable")))
+    records = task.records
+    return Answer(None, task.episodes, bool(records.get("unsatisfiable")), str(records.get("gave_up", "")))
