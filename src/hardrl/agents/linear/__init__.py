@@ -1,0 +1,1 @@
+"""Agents that generalise across states through features."""

@@ -1,0 +1,139 @@
+"""Regression chaining (Mahajan's talk, part 1): a linear Q* is carried from landmark to landmark.
+
+Shape letters: S states of a level, A actions, d features, r landmarks, B draws in a batch.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from hardrl import limits
+from hardrl.agents.linear.blocks import MOST_DRAWS, SHARE_OF_BUDGET, chain_blocks
+from hardrl.agents.linear.levels import LevelFit, LevelledPolicy
+from hardrl.agents.linear.spanner import barycentric_spanner
+from hardrl.agents.needs import needs, require
+from hardrl.agents.tabular.giving_up import give_up
+from hardrl.agents.tabular.observations import as_key, count_actions, require_arrays
+from hardrl.envs.dynamics import Array
+from hardrl.errors import InputError, Stop
+from hardrl.tasks.task import Policy, Task
+
+_BATCH = 2**14
+_BATCH_ENTRIES = 2**22  # of the features that are computed at once
+
+
+def _check(task: Task, *, draws: int | None = None, blocks: bool | int = False) -> None:
+    if draws is not None:
+        limits.whole_number("draws", draws, most=limits.BUDGET)
+    if blocks is False:
+        require("chaining without blocks", task, "simulate", "states")
+        require_arrays("chaining without blocks", task)
+    elif blocks is not True:
+        limits.whole_number("blocks", blocks)
+
+
+@needs("action_features", "discrete actions", check=_check)
+def chaining(task: Task, *, draws: int | None = None, blocks: bool | int = False) -> Policy:
+    """Regresses a linear Q* level by level on a few landmarks; its error may grow d-fold a level.
+
+    `draws` is the number of samples of each landmark: by default 10,000, or as many as the budget allows.
+    `blocks=True` regresses only every ⌈√H⌉ levels, and a number gives another length. That form needs
+    deterministic transitions, but neither `simulate` nor `states`.
+    """
+    draws = None if draws is None else int(draws)
+    if blocks:
+        return chain_blocks(
+            task, math.ceil(math.sqrt(task.horizon)) if blocks is True else int(blocks), draws
+        )
+    fits: dict[int, LevelFit] = {}
+    reserve = (1 - SHARE_OF_BUDGET) * task.remaining
+    with suppress(Stop):
+        for level in reversed(range(task.horizon)):
+            try:
+                states = task.states(level)
+            except InputError as refusal:  # A level of a large tree is too long to list.
+                give_up(task, f"{refusal}; blocks=True lists no states")
+                break
+            if len(states):
+                # Each draw at the deepest level ends an episode, and its errors are amplified the most.
+                allowance = (task.remaining - reserve) / (level + 1 if fits else min(2, level + 1))
+                fits[level] = _fit_level(task, states, fits.get(level + 1), draws, allowance)
+        if 0 in fits:
+            start = np.asarray(task.make_env().reset()[0])[None]
+            task.record(value_estimate=_values(task, fits[0], start)[0])
+    return LevelledPolicy(task, fits)
+
+
+def _fit_level(
+    task: Task, states: Array, following: LevelFit | None, draws: int | None, allowance: float
+) -> LevelFit:
+    """The shortest ŵ with ŵ·φ(s, a) = the mean of r + max_a′ ŵ′·φ(s′, a′) at every landmark (s, a)."""
+    columns, features = _nonzero_features(task, states)
+    landmarks, _ = barycentric_spanner(features)
+    rows, actions = np.divmod(landmarks, count_actions(task))
+    weights = np.zeros(len(columns))
+    if len(landmarks):
+        labels = _labels(task, states[rows], actions, following, draws, allowance)
+        scales = np.abs(features).max(axis=0)
+        weights = np.linalg.lstsq(features[landmarks] / scales, labels)[0] / scales
+    keys = [as_key(task.observation_space, state) for state in states]
+    return LevelFit(keys, columns, partial(np.inner, weights))
+
+
+def _labels(
+    task: Task, states: Array, actions: Array, following: LevelFit | None, draws: int | None, allowance: float
+) -> Array:
+    """[r]. Without `draws`, sampling stops short of ending more than `allowance` episodes."""
+    count, totals, made = len(actions), np.zeros(len(actions)), 0
+    last_episode = task.episodes + allowance
+    while True:
+        rounds = min((draws or MOST_DRAWS) - made, max(1, _BATCH // count))
+        if draws is None:
+            rounds = min(rounds, max(int((last_episode - task.episodes) / count), 0 if made else 1))
+        if rounds == 0:
+            task.record(fewest_draws=min(made, task.records.get("fewest_draws", made)))
+            return totals / made
+        landmark = np.tile(np.arange(count), rounds)
+        successors, targets, ended = task.simulate(states[landmark], actions[landmark])
+        if following and not ended.all():
+            targets[~ended] += _values(task, following, successors[~ended])
+        totals += targets.reshape(rounds, count).sum(axis=0)
+        made += rounds
+
+
+def _values(task: Task, fit: LevelFit, observations: Array) -> Array:
+    """max_a ŵ·φ(s, a) [B], with the features of each distinct state computed once."""
+    flat = np.ascontiguousarray(observations).reshape(len(observations), -1)
+    _, firsts, inverse = np.unique(
+        flat.view(f"V{flat[0].nbytes}").ravel(), return_index=True, return_inverse=True
+    )
+    values = [
+        fit.q_values(part[..., fit.columns]).max(axis=1) for part in _features(task, observations[firsts])
+    ]
+    return np.concatenate(values)[inverse]
+
+
+def _features(task: Task, observations: Array) -> Iterator[Array]:
+    """φ [B, A, d], a batch at a time."""
+    first = task.action_features(observations[:1])
+    yield first
+    length = max(1, _BATCH_ENTRIES // max(1, first.size))
+    for start in range(1, len(observations), length):
+        yield task.action_features(observations[start : start + length])
+
+
+def _nonzero_features(task: Task, states: Array) -> tuple[Array, Array]:
+    """The columns that are not 0 throughout the level, and φ [S·A, d] in those: stacking is then free."""
+    columns, parts = np.zeros(0, np.int64), []
+    pairs = len(states) * count_actions(task)
+    for features in _features(task, states):
+        used = np.flatnonzero(features.any(axis=(0, 1)))
+        columns = np.append(columns, np.setdiff1d(used, columns))
+        limits.check_bytes(f"the features of {len(states):,} states", 8 * pairs * len(columns))
+        parts.append(features.reshape(-1, features.shape[-1])[:, columns])
+    return columns, np.concatenate(
+        [np.pad(part, ((0, 0), (0, len(columns) - part.shape[1]))) for part in parts]
+    )

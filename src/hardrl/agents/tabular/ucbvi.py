@@ -1,0 +1,146 @@
+"""UCBVI (Azar, Osband and Munos, 2017): optimism, dynamic programming and a bonus."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from hardrl import limits
+from hardrl.agents.needs import needs
+from hardrl.agents.tabular.giving_up import OUT_OF_MEMORY, give_up
+from hardrl.agents.tabular.model import (
+    NONE,
+    Model,
+    bytes_needed,
+    choose,
+    drop_bonus,
+    fingerprint,
+    has_room,
+    induct,
+    learn,
+    new_model,
+    visit,
+    with_room,
+)
+from hardrl.agents.tabular.observations import as_vector, count_actions
+from hardrl.compiling import kernel
+from hardrl.envs.dynamics import ONGOING, Array
+from hardrl.envs.noise import new_noise
+from hardrl.errors import Stop
+from hardrl.options import real_number
+from hardrl.tasks.game import HALTED, Game, look, play, restart
+from hardrl.tasks.task import Policy, Task
+
+BONUS = 0.15
+_SLICE_BACKUPS = 2**21
+
+
+def _check(task: Task, *, bonus: float = BONUS) -> None:
+    real_number("bonus", bonus, least=1e-9, most=1e9)
+
+
+@needs("discrete actions", check=_check)
+def ucbvi(task: Task, *, bonus: float = BONUS) -> Policy:
+    """Plans optimistically in a table of the states seen; its cost is polynomial in their number.
+
+    `bonus` scales the confidence term L = bonus · ln(1 + visits of the state). The policy returned is
+    the best one in the empirical model, without any bonus.
+    """
+    model = new_model(task.horizon, count_actions(task), bonus, task.return_range)
+    noise, play_some = new_noise(task.seed), _player(task)
+    with suppress(Stop):
+        while not task.stopped:
+            if bytes_needed(model) > limits.ARRAY_BYTES:
+                give_up(task, OUT_OF_MEMORY)
+                break
+            model = with_room(model)
+            play_some(model, noise)
+    actions = np.zeros(model.head[0]["states"] + 1, np.int64)
+    drop_bonus(model, noise, actions)
+    states = model.states[: len(actions)]
+    starts = states[1:][states["level"][1:] == 0]
+    if len(starts):
+        task.record(
+            states=len(states) - 1, value_estimate=np.average(starts["value"], weights=starts["visits"])
+        )
+    return _table_policy(task.observation_space, states, actions)
+
+
+def _player(task: Task) -> Callable[[Model, Array], None]:
+    if "game" in task.offers and task.observation_space.shape is not None:
+        game = task.game()
+        return partial(_play_game, game, game.observation.reshape(-1).view(np.uint8))
+    return partial(_play_env, task.make_env())
+
+
+@kernel
+def _play_game(game: Game, seen: Array, model: Model, noise: Array) -> None:
+    """Play episodes for a moment. `seen` is a view of the bytes that `look` writes."""
+    pause = model.head[0].backups + _SLICE_BACKUPS
+    while has_room(model) and model.head[0].backups < pause:
+        restart(game)
+        look(game)
+        state, collected = visit(model, seen, np.int64(0).item(), 0.0), 0.0
+        for level in range(1, len(model.stale) + 1):
+            action = choose(model, state, noise)
+            reward, outcome = play(game, action)
+            if outcome == HALTED:
+                return
+            look(game)
+            collected += reward
+            state = _follow(model, state, action, reward, seen, level, collected, outcome != ONGOING)
+            if state == NONE:
+                break
+
+
+def _play_env(env: gymnasium.Env[Any, Any], model: Model, noise: Array) -> None:
+    """Play one episode."""
+    space, collected = env.observation_space, 0.0
+    state = visit(model, _bytes(space, env.reset()[0]), 0, collected)
+    for level in range(1, len(model.stale) + 1):
+        action = choose(model, state, noise)
+        observation, reward, terminated, truncated, _ = env.step(action)
+        collected += float(reward)
+        seen, ended = _bytes(space, observation), bool(terminated or truncated)
+        state = _follow(model, state, action, float(reward), seen, level, collected, ended)
+        if state == NONE:
+            break
+
+
+@kernel
+def _follow(
+    model: Model,
+    state: int,
+    action: int,
+    reward: float,
+    seen: Array,
+    level: int,
+    collected: float,
+    ended: bool,
+) -> int:
+    """Learn from a step that led to `level`, and return the next state. After the last step, plan anew."""
+    successor = NONE if ended or level == len(model.stale) else visit(model, seen, level, collected)
+    learn(model, state, action, reward, successor)
+    if successor == NONE:
+        induct(model)
+    return successor
+
+
+def _bytes(space: gymnasium.Space[Any], observation: Any) -> Array:
+    return as_vector(space, observation).view(np.uint8)
+
+
+def _table_policy(space: gymnasium.Space[Any], states: Array, actions: Array) -> Policy:
+    """An observation met at several levels acts as at the most visited. An unknown one takes action 0."""
+    order = np.lexsort((-states["visits"], states["key"]))
+    keys, actions = states["key"][order], actions[order]
+
+    def policy(observation: Any) -> int:
+        key = np.uint64(fingerprint(_bytes(space, observation)))
+        row = np.searchsorted(keys, key)
+        return int(actions[row]) if row < len(keys) and keys[row] == key else 0
+
+    return policy
