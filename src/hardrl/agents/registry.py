@@ -20,6 +20,8 @@ AGENTS = {
     "lsvi-ucb": "hardrl.agents.linear.lsvi:lsvi_ucb",
     "chaining": "hardrl.agents.linear.chaining:chaining",
     "elimination": "hardrl.agents.linear.elimination:elimination",
+    "bilin-ucb": "hardrl.agents.linear.bilin.agent:bilin_ucb",
+    "tensorplan": "hardrl.agents.linear.tensorplan:tensorplan",
 }
 
 

@@ -9,6 +9,9 @@ from hardrl.options import load
 # Problem class -> prior name -> a function of the problem.
 PRIORS: dict[str, dict[str, str]] = {
     "Aggregate": {"keys": "hardrl.tasks.priors.keys:key_prior"},
+    "LinearMdp": {"hypotheses": "hardrl.tasks.priors.hypotheses:linear_mdp_class"},
+    "LinearMixture": {"hypotheses": "hardrl.tasks.priors.hypotheses:linear_mixture_class"},
+    "BlockMdp": {"hypotheses": "hardrl.tasks.priors.hypotheses:block_mdp_class"},
 }
 
 

@@ -1,0 +1,119 @@
+"""Which optimistic step and which discrepancy suit a task, and their assembly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hardrl import limits
+from hardrl.agents.linear.bilin.assignments import (
+    MOST_ENUMERATED_VARIABLES,
+    Assignments,
+    ByEnumeration,
+    ByMaxSat,
+)
+from hardrl.agents.linear.bilin.continuous import Continuous
+from hardrl.agents.linear.bilin.discrepancies import Discrepancy, bellman_complete, bellman_rank, linear_qv
+from hardrl.agents.linear.bilin.episodes import Player
+from hardrl.agents.linear.bilin.finite import Finite
+from hardrl.agents.linear.bilin.hypotheses import as_hypothesis, as_list, is_pair
+from hardrl.agents.linear.bilin.mixture import MixturePlanner
+from hardrl.agents.linear.bilin.parts import Optimism
+from hardrl.agents.linear.program import MOST_COLUMNS
+from hardrl.agents.needs import require
+from hardrl.errors import InputError
+from hardrl.options import one_of
+from hardrl.tasks.task import Task
+
+_LINEAR_QV, _MIXTURE = "linear-qv", "linear-mixture"
+_DISCREPANCIES = {
+    _LINEAR_QV: Discrepancy(linear_qv),
+    "linear-mdp": Discrepancy(bellman_complete),
+    "bellman-complete": Discrepancy(bellman_complete),
+    "block-mdp": Discrepancy(bellman_rank, uniform=True),
+    "bellman-rank": Discrepancy(bellman_rank, uniform=True),
+}
+_ON_FLIP = {"maxsat": ByMaxSat, "enumeration": ByEnumeration}
+
+
+@dataclass(frozen=True)
+class Parts:
+    optimism: Optimism
+    optimism_name: str
+    discrepancy_name: str
+
+
+def choose_parts(
+    player: Player, optimism: str | None, discrepancy: Any, hypotheses: Any, epsilon: float, solves: int
+) -> Parts:
+    """The parts asked for, and in place of None those that suit the task. It takes no step."""
+    if not (discrepancy is None or callable(discrepancy) or isinstance(discrepancy, Discrepancy)):
+        one_of("discrepancy", discrepancy, [*_DISCREPANCIES, _MIXTURE])
+    wants_class = hypotheses is not None or discrepancy not in (None, _LINEAR_QV)
+    name = optimism or _suitable_optimism(player.task, wants_class)
+    if one_of("optimism", name, ["continuous", "finite", *_ON_FLIP]) == "finite":
+        return _finite(player, discrepancy, hypotheses, epsilon)
+    if wants_class:
+        raise InputError(
+            f"optimism={name} has its own class and the discrepancy {_LINEAR_QV}; use optimism=finite"
+        )
+    step = _continuous(player, epsilon, solves) if name == "continuous" else _on_flip(player, name)
+    return Parts(step, name, _LINEAR_QV)
+
+
+def _suitable_optimism(task: Task, wants_class: bool) -> str:
+    if wants_class or ("prior:hypotheses" in task.offers and "state_features" not in task.offers):
+        return "finite"
+    return "maxsat" if "hypothesis_q" in task.offers else "continuous"
+
+
+def _continuous(player: Player, epsilon: float, solves: int) -> Continuous:
+    require("bilin-ucb, unless it is given hypotheses,", player.task, "state_features", "action_features")
+    start = player.start()
+    if start.phi.shape[1] != player.num_actions:
+        raise InputError(
+            f"action_features must have {player.num_actions} rows, one an action, not {start.phi.shape[1]}"
+        )
+    limits.whole_number(
+        "the number of parameters", start.phi.shape[2] + start.psi.shape[1], most=MOST_COLUMNS
+    )
+    return Continuous(player, epsilon, solves)
+
+
+def _on_flip(player: Player, name: str) -> Assignments:
+    task = player.task
+    require(f"bilin-ucb with optimism={name}", task, "formula", "hypothesis_q", "current_clause")
+    variables = task.formula.num_vars
+    if task.flips <= variables:
+        raise InputError(
+            f"bilin-ucb needs a horizon of at least v + 1 = {variables + 1:,} flips, not {task.flips:,}"
+        )
+    if name == "enumeration":
+        limits.whole_number("the number of variables to enumerate", variables, most=MOST_ENUMERATED_VARIABLES)
+    return Assignments(player, _ON_FLIP[name])
+
+
+def _finite(player: Player, discrepancy: Any, hypotheses: Any, epsilon: float) -> Parts:
+    task, start = player.task, player.start()
+    if hypotheses is None and "prior:hypotheses" not in task.offers:
+        raise InputError(
+            "a finite class needs hypotheses, which were not given and which this task does not offer"
+        )
+    members = as_list(task.prior("hypotheses") if hypotheses is None else hypotheses)
+    weighs_kernels = "mixture_model" in task.offers and not callable(members[0])
+    planner = MixturePlanner(task.mixture_model) if weighs_kernels else None
+    chosen = discrepancy or _suitable_discrepancy(members[0], weighs_kernels)
+    if chosen == _MIXTURE and not planner:
+        raise InputError(
+            f"the discrepancy {_MIXTURE} needs a task with a mixture_model, and weights as hypotheses"
+        )
+    named = _DISCREPANCIES | ({_MIXTURE: Discrepancy(planner.residuals)} if planner else {})
+    part = named[chosen] if isinstance(chosen, str) else Discrepancy(chosen) if callable(chosen) else chosen
+    finite = Finite(
+        player, [as_hypothesis(member, task, start, planner) for member in members], part, epsilon
+    )
+    return Parts(finite, "finite", chosen if isinstance(chosen, str) else "own")
+
+
+def _suitable_discrepancy(member: Any, weighs_kernels: bool) -> str:
+    if weighs_kernels:
+        return _MIXTURE
+    return "bellman-rank" if callable(member) else _LINEAR_QV if is_pair(member) else "bellman-complete"

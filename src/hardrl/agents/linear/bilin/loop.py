@@ -1,0 +1,140 @@
+"""The loop of BiLin-UCB: be optimistic, play, constrain, until the bounds on V* meet."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from math import inf, sqrt
+
+from hardrl.agents.linear.bilin.episodes import Batch, Player, Rollouts
+from hardrl.agents.linear.bilin.parts import Hypothesis, Optimism, Proposal
+from hardrl.agents.linear.confidence import Estimate
+from hardrl.errors import Stop
+
+_FIRST_EPISODES = 16
+_GROWTH = 1.5
+# A batch is large enough once it resolves this share of ε, or this share of its hypothesis's overestimate.
+_SHARE_OF_EPSILON, _SHARE_OF_ERROR = 0.375, 1 / 3
+_SHARE_OF_BUDGET = 0.5
+_NARROWEST_Z = 0.5
+_WIDENINGS = 3  # doublings of z, for a class that is misspecified
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """What one iteration played and saw, for `on_iteration`."""
+
+    hypothesis: Hypothesis
+    value: float
+    batch: Batch
+
+
+@dataclass(frozen=True)
+class Settings:
+    epsilon: float  # in the task's own units
+    z: float
+    iterations: int | None
+    batch: int | None
+    on_iteration: Callable[[Iteration], object] | None
+
+
+class Loop:
+    """One run. Its working `z` starts below the certificate's on a short budget, and doubles whenever no
+    hypothesis is left to try. Only bounds found at the certificate's z are reported.
+    """
+
+    def __init__(self, player: Player, optimism: Optimism, settings: Settings) -> None:
+        self._player, self._task, self._optimism, self._settings = player, player.task, optimism, settings
+        self._lower, self._upper = self._task.return_range
+        self._spread = self._upper - self._lower
+        self._played: list[tuple[Estimate, Hypothesis]] = []
+        self._misspecified, self._seconds, self._iterations = False, 0.0, 0
+        # Returns of deviation spread/2 resolve a share of ε within this many episodes, at z = 1.
+        needed = optimism.batches * (self._spread / 2 / (_SHARE_OF_EPSILON * settings.epsilon)) ** 2
+        affordable = sqrt(self._task.remaining / needed) if needed and not settings.batch else inf
+        self._z = min(settings.z, max(affordable, _NARROWEST_Z))
+
+    def run(self) -> Hypothesis | None:
+        """The hypothesis whose policy did best, or None if none was played."""
+        try:
+            with suppress(Stop):
+                while (proposal := self._propose()).hypothesis and self._may_continue():
+                    self._iterate(proposal.hypothesis, proposal.value)
+        finally:
+            self._record()
+        return self._best()
+
+    def _may_continue(self) -> bool:
+        return self._task.remaining > 0 and self._iterations < (self._settings.iterations or inf)
+
+    def _propose(self) -> Proposal:
+        while True:
+            lower = self._lower_at(min(self._z, self._settings.z))
+            with self._timed():
+                proposal = self._optimism.propose(lower, self._z)
+            if self._z == self._settings.z:
+                self._upper, self._lower = proposal.upper, max(self._lower, proposal.lower)
+                self._misspecified = proposal.upper < lower
+            exhausted = self._z < self._settings.z or proposal.upper < lower
+            if proposal.hypothesis or not exhausted or self._z >= self._settings.z * 2**_WIDENINGS:
+                return proposal
+            self._z = 2 * self._z if self._misspecified else min(2 * self._z, self._settings.z)
+
+    def _iterate(self, hypothesis: Hypothesis, value: float) -> None:
+        self._iterations += 1
+        batch, estimate = self._play(hypothesis, value)
+        self._played.append((estimate, hypothesis))
+        self._lower = max(self._lower, estimate.lower(self._settings.z))
+        if self._settings.on_iteration:
+            self._settings.on_iteration(Iteration(hypothesis, value, batch))
+        data = self._optimism.explore(batch, hypothesis)
+        with self._timed():
+            self._optimism.constrain(data, hypothesis)
+        self._record()
+
+    def _play(self, hypothesis: Hypothesis, value: float) -> tuple[Batch, Estimate]:
+        """Grow a batch until it refutes the hypothesis with room to spare, or measures its policy well."""
+        settings, z = self._settings, min(self._z, self._settings.z)
+        rollouts = Rollouts(self._player, hypothesis.greedy, self._optimism.steps_at_most)
+        allowed = settings.batch or max(_FIRST_EPISODES, _SHARE_OF_BUDGET * self._task.remaining)
+        most = int(min(allowed, self._task.remaining, self._optimism.episodes_at_most))
+        target = settings.batch or _FIRST_EPISODES
+        while True:
+            rollouts.play(min(target, most) - rollouts.episodes)
+            batch = rollouts.batch()
+            estimate = Estimate.of(batch.returns, self._spread)
+            wanted = max(_SHARE_OF_EPSILON * settings.epsilon, _SHARE_OF_ERROR * (value - estimate.mean))
+            shortfall = self._optimism.resolution(estimate, value, z) / wanted
+            if shortfall <= 1 or len(batch) >= most:
+                return batch, estimate
+            target = int(len(batch) * min(_GROWTH, 1.05 * shortfall**2)) + 1
+
+    def _lower_at(self, z: float) -> float:
+        return max((estimate.lower(z) for estimate, _ in self._played), default=-inf)
+
+    @property
+    def _certified(self) -> bool:
+        return not self._misspecified and 0 <= self._upper - self._lower <= self._settings.epsilon
+
+    def _best(self) -> Hypothesis | None:
+        # A certificate is for the best lower bound. Without one, a likely gain beats a proven one.
+        z = self._settings.z if self._certified else 1.5
+        return max(self._played, key=lambda played: played[0].lower(z), default=(None, None))[1]
+
+    def _record(self) -> None:
+        self._task.record(
+            certified=self._certified,
+            misspecified=self._misspecified,
+            upper=self._task.return_range[1] if self._misspecified else self._upper,
+            lower=self._lower,
+            iterations=self._iterations,
+            optimism_seconds=self._seconds,
+        )
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        start = time.process_time()
+        try:
+            yield
+        finally:
+            self._seconds += time.process_time() - start

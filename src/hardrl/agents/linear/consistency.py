@@ -1,0 +1,138 @@
+"""TensorPlan's local test: Δ_a(s, θ) = E[r + θ·ψ(s′)] − θ·ψ(s), estimated with the simulator.
+
+Under the true θ, Δ_a is 0 for an optimal action and negative for the rest.
+"""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from hardrl.agents.linear.confidence import radius
+from hardrl.agents.linear.states import Features, key_of
+from hardrl.agents.linear.whitening import Whitening
+from hardrl.envs.dynamics import Array
+from hardrl.errors import Stop
+from hardrl.tasks.task import Task
+
+_FIRST_DRAWS, _DRAWS_AT_ONCE = 32, 4096
+_Z = 3.0
+
+
+class Unaffordable(Exception):
+    """The draws could end more episodes than the budget has left."""
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Δ(s, θ) = rewards + slopes·θ at one state."""
+
+    rewards: Array  # [A]
+    slopes: Array  # [A, d]
+
+
+class Simulator:
+    """Draws from a task's simulator, and never so many that the task would refuse them."""
+
+    def __init__(self, task: Task, draws: int) -> None:
+        self.task, self.draws, self.features = task, draws, Features(task)
+        self.num_actions, self.spread = (
+            int(cast(Discrete, task.action_space).n),
+            float(np.ptp(task.return_range)),
+        )
+        self.tolerance = 2 * self.spread / np.sqrt(draws)  # τ: four standard errors at the most
+
+    def psi(self, observation: Any) -> Array:
+        return self.features.states([observation]).psi[0]
+
+    def step(self, observations: Array, actions: Array) -> tuple[Array, Array, Array]:
+        if self.task.remaining < len(actions):
+            raise Unaffordable
+        return self.task.simulate(observations, actions)
+
+    def draw(self, observation: Any, action: int, count: int) -> tuple[Array, Array, Array]:
+        """The rewards [n], the distinct ψ(s′) [N, d], and which of these each draw reached [n]."""
+        batch = np.repeat(np.asarray(observation)[None], count, axis=0)
+        successors, rewards, ended = self.step(batch, np.full(count, action))
+        psi, reached = np.zeros((1, len(self.psi(observation)))), np.zeros(count, int)
+        if not ended.all():
+            live = np.ascontiguousarray(successors[~ended])
+            rows = live.reshape(len(live), -1).view(f"V{live[0].nbytes}").ravel()
+            _, firsts, numbers = np.unique(rows, return_index=True, return_inverse=True)
+            psi, reached[~ended] = np.vstack([psi, self.features.states(list(live[firsts])).psi]), numbers + 1
+        return rewards, psi, reached
+
+    def differences(self, observation: Any, seen: Whitening) -> Differences:
+        """Every action's Δ for all θ, from the full number of draws. `seen` gains the features met."""
+        here = self.psi(observation)
+        rewards, slopes = np.zeros(self.num_actions), np.tile(-here, (self.num_actions, 1))
+        seen.add(here[None])
+        for action in range(self.num_actions):
+            for done in range(0, self.draws, _DRAWS_AT_ONCE):
+                paid, psi, reached = self.draw(observation, action, min(_DRAWS_AT_ONCE, self.draws - done))
+                rewards[action] += paid.sum() / self.draws
+                slopes[action] += np.bincount(reached, minlength=len(psi)) @ psi / self.draws
+                seen.add(psi[1:])
+        return Differences(rewards, slopes)
+
+
+class ConsistentPolicy:
+    """argmin_a |Δ_a(s, θ)|, decided once for each state.
+
+    A new state costs draws from the task's budget. When that is spent, the policy takes the best of the draws
+    that it could afford, or with none the action of the decided state whose features are nearest.
+    """
+
+    def __init__(self, simulator: Simulator, theta: Array, stored: dict[Hashable, Differences]) -> None:
+        self.theta, self._simulator, self._stored = theta, simulator, stored
+        self._decided: dict[Hashable, tuple[int, bool]] = {}
+        self._examples: list[tuple[Array, int]] = []
+
+    def __call__(self, observation: Any) -> int:
+        with suppress(Stop, Unaffordable):
+            return self.decide(observation)[0]
+        if not self._examples:
+            return 0
+        psi = np.array([features for features, _ in self._examples])
+        scales = np.abs(psi).max(axis=0)
+        offsets = (psi - self._simulator.psi(observation))[:, scales > 0] / scales[scales > 0]
+        return self._examples[int(np.linalg.norm(offsets, axis=1).argmin())][1]
+
+    def decide(self, observation: Any) -> tuple[int, bool]:
+        """The action, and whether it is consistent: |Δ_a| ≤ 2τ."""
+        key = key_of(observation)
+        if key not in self._decided:
+            stored = self._stored.get(key)
+            errors = (
+                np.abs(stored.rewards + stored.slopes @ self.theta) if stored else self._race(observation)
+            )
+            self._decided[key] = int(errors.argmin()), bool(errors.min() <= 2 * self._simulator.tolerance)
+            self._examples.append((self._simulator.psi(observation), int(errors.argmin())))
+        return self._decided[key]
+
+    def _race(self, observation: Any) -> Array:
+        """|Δ| [A]. Draws go to the actions that may yet be consistent, until one surely is or none can be."""
+        simulator, value = self._simulator, self._simulator.psi(observation) @ self.theta
+        sums, squares, errors = np.zeros((3, simulator.num_actions))
+        racing, done, limit = np.arange(simulator.num_actions), 0, 2 * simulator.tolerance
+        while len(racing) and done < simulator.draws:
+            count = min(max(_FIRST_DRAWS, done), _DRAWS_AT_ONCE, simulator.draws - done)
+            if done and simulator.task.remaining < count * len(racing):
+                break
+            for action in racing.tolist():
+                rewards, psi, reached = simulator.draw(observation, action, count)
+                deltas = rewards + (psi @ self.theta)[reached] - value
+                sums[action] += deltas.sum()
+                squares[action] += deltas @ deltas
+            done += count
+            errors[racing] = found = np.abs(sums[racing] / done)
+            doubt = radius(
+                np.sqrt(np.maximum(squares[racing] / done - found**2, 0)), done, _Z, simulator.spread
+            )
+            if (found + doubt).min() <= limit:
+                break
+            racing = racing[found - doubt <= limit]
+        return errors

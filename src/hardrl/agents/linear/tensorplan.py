@@ -1,0 +1,135 @@
+"""TensorPlan (Weisz, Amortila, Janzer, Abbasi-Yadkori, Jiang and Szepesvári, 2021), for linear V* alone.
+
+Some action has Δ_a(s, θ*) = 0 at every state, so Π_a Δ_a = 0, which is linear in the tensor (1, θ)^⊗A.
+Without noise, at most binom(d + A, A) states can therefore each rule out a θ that the earlier ones allowed.
+A bound on the product is fragile under noise, so its zero set is kept as min_a |Δ_a| ≤ τ, by branching.
+"""
+
+from collections.abc import Hashable, Sequence
+from contextlib import closing, suppress
+from copy import deepcopy
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from hardrl import limits
+from hardrl.agents.linear.branching import Tree
+from hardrl.agents.linear.consistency import ConsistentPolicy, Differences, Simulator, Unaffordable
+from hardrl.agents.linear.program import MOST_COLUMNS, Program, Row
+from hardrl.agents.linear.states import Features, key_of
+from hardrl.agents.linear.whitening import Whitening
+from hardrl.agents.needs import needs
+from hardrl.agents.tabular.observations import require_arrays
+from hardrl.envs.dynamics import Array
+from hardrl.errors import Stop
+from hardrl.tasks.task import Policy, Task
+
+_DRAWS, _LEAST_DRAWS = 10_000, 16
+_STATES_TO_AFFORD = 50  # whose every draw ends an episode
+_SOLVES_PER_STEP = 2000
+
+
+def _check(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000) -> None:
+    require_arrays("tensorplan", task)
+    limits.whole_number("draws", _DRAWS if draws is None else draws, most=10**9)
+    limits.whole_number("rollouts", rollouts, most=limits.BATCH)
+    limits.whole_number("solves", solves)
+    with closing(task.make_env()) as env:
+        dimension = Features(task).states([env.reset()[0]]).psi.shape[1]
+    limits.whole_number("the dimension of state_features", dimension, most=MOST_COLUMNS)
+
+
+@needs("simulate", "state_features", "discrete actions", check=_check)
+def tensorplan(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000) -> Policy:
+    """Finds an optimistic linear V* that some action bears out at every state. It simulates when acting too.
+
+    `draws` is the most samples of an action at a state, which sets the tolerance τ = 2/√draws of the range of
+    returns; by default it fits the horizon and the budget. A θ is accepted once `rollouts` episodes meet no
+    inconsistent state. `solves` bounds the linear programs.
+
+    It records whether θ was `consistent`, `misspecified`, `stored_states`, `value_estimate` and `draws`.
+    """
+    planner = _Planner(Simulator(task, int(draws or _fitted_draws(task))), int(rollouts), int(solves))
+    try:
+        with suppress(Stop, Unaffordable):
+            planner.plan()
+    finally:
+        planner.record()
+    return planner.policy
+
+
+def _fitted_draws(task: Task) -> int:
+    """Enough for τ ≤ 1/8H, as errors add up along an episode, unless the budget is short of that."""
+    affordable = task.remaining // (_STATES_TO_AFFORD * Simulator(task, 1).num_actions)
+    return max(_LEAST_DRAWS, min(max(_DRAWS, (16 * task.horizon) ** 2), affordable))
+
+
+class _Planner:
+    def __init__(self, simulator: Simulator, rollouts: int, solves: int) -> None:
+        self._simulator, self._task, self._solves = simulator, simulator.task, solves
+        with closing(self._task.make_env()) as env:
+            self._starts = [deepcopy(env.reset()[0]) for _ in range(rollouts)]
+        psi = simulator.features.states(self._starts).psi
+        self._start, self._seen = psi.mean(axis=0), Whitening(psi.shape[1])
+        self._seen.add(np.unique(psi, axis=0))
+        self._stored: dict[Hashable, Differences] = {}
+        self._tree, self._consistent, self._most_paid = Tree(), False, 0.0
+        self.policy = ConsistentPolicy(simulator, np.zeros_like(self._start), self._stored)
+
+    def plan(self) -> None:
+        while self._solves > 0 and (theta := self._optimistic()) is not None:
+            self.policy = ConsistentPolicy(self._simulator, theta, self._stored)
+            if (observation := self._inconsistent_state()) is None:
+                self._consistent = True
+                return
+            # Fresh draws, since those that singled the state out are biased against θ.
+            self._stored[key_of(observation)] = self._simulator.differences(observation, self._seen)
+
+    def record(self) -> None:
+        self._task.record(
+            consistent=self._consistent,
+            misspecified=self._tree.bound == -inf,
+            stored_states=len(self._stored),
+            value_estimate=self._start @ self.policy.theta,
+            draws=self._simulator.draws,
+        )
+
+    def _inconsistent_state(self) -> Any:
+        """The first state on the policy's rollouts at which no action is consistent, or None."""
+        for observation in self._starts:
+            paid = 0.0
+            for _ in range(self._task.horizon):
+                action, consistent = self.policy.decide(observation)
+                if not consistent:
+                    return observation
+                successors, rewards, ended = self._simulator.step(np.array([observation]), np.array([action]))
+                observation, paid = successors[0], paid + rewards[0]
+                self._most_paid = max(self._most_paid, abs(paid))
+                if ended[0]:
+                    break
+        return None
+
+    def _optimistic(self) -> Array | None:
+        """The θ of the highest θ·ψ(s₀), to within τ, that is consistent at every stored state."""
+        basis, unit = self._seen.basis(), self._simulator.spread
+        tolerance, shape = self._simulator.tolerance / unit, (len(self._stored), self._simulator.num_actions)
+        rewards = np.reshape([stored.rewards for stored in self._stored.values()], shape) / unit
+        slopes = np.reshape([stored.slopes for stored in self._stored.values()], (*shape, len(basis))) @ basis
+
+        def row(pair: tuple[int, int]) -> Row:
+            return Row(slopes[pair], tight=(-rewards[pair] - tolerance, -rewards[pair] + tolerance))
+
+        def inspect(point: Array) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
+            errors = np.abs(rewards + slopes @ point)
+            if errors.min(axis=1).max(initial=0) <= 1.01 * tolerance:
+                return [], []
+            state = int(errors.min(axis=1).argmax())
+            return [], [(state, action) for action in np.argsort(errors[state]).tolist()]
+
+        low, high = np.array(self._task.return_range)[:, None] / unit
+        box = max(-low[0], high[0]) + max(1.0, self._most_paid / unit)  # V* is a return less what was paid.
+        program = Program(self._start @ basis, box, self._start[None] @ basis, low, high, row)
+        point = self._tree.search(program, inspect, -inf, min(self._solves, _SOLVES_PER_STEP), gain=tolerance)
+        self._solves -= program.solves
+        return None if point is None else basis @ point * unit
