@@ -34,7 +34,7 @@ def elimination() -> Finding:
             Check("most episodes, less d", "≤ 1", f"{excess:.0f}", bool(excess <= 1)),
             Check("largest loss without noise", "0", f"{loss:.2g}", bool(loss < 1e-9)),
             Check(
-                f"runs that lose over 0.05, at d = {_NOISY_DIMENSION} and deviation {deviations[-2]} a reward",
+                f"runs losing over 0.05, at d = {_NOISY_DIMENSION} and deviation {deviations[-2]} a reward",
                 "≥ 25%",
                 f"{failures[-2]:.0%}",
                 failures[-2] >= 0.25,
