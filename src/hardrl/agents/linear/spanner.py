@@ -14,6 +14,7 @@ from hardrl.options import real_number
 
 _RANK_TOLERANCE = 1e-9
 _ROUNDING = 1e-15  # a column this far below the largest is taken for zero
+_WATCHED = 500  # Swaps push other rows over the bound, so the nearest to it are kept up to date too.
 _LEAST_GAIN = 1 + 1e-9  # a smaller gain in volume may be rounding, and swaps could then cycle
 
 
@@ -34,11 +35,12 @@ def barycentric_spanner(features: ArrayLike, tolerance: float = 1.05) -> tuple[A
     coefficients = np.empty(basis.shape)
     while True:
         np.matmul(basis, np.linalg.inv(basis[landmarks]), out=coefficients)
-        offenders = np.flatnonzero(_largest(coefficients, axis=1) > bound)
-        if len(offenders) == 0:
+        largest = _largest(coefficients, axis=1)
+        if largest.max() <= bound:
             coefficients[landmarks] = np.eye(len(landmarks))
             return landmarks, coefficients
-        _swap_in(landmarks, offenders, coefficients[offenders], bound)
+        watched = np.argsort(-largest)[: max(_WATCHED, np.count_nonzero(largest > bound))]
+        _swap_in(landmarks, watched, coefficients[watched], bound)
 
 
 def _checked_matrix(features: ArrayLike) -> Array:
