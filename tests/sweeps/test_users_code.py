@@ -100,6 +100,18 @@ def silent(size, instance):
     return gymnasium.make("CartPole-v1")
 
 
+class EndsAtAMistake(Corridor):
+    def step(self, action):
+        observation, reward, ended, _, _ = super().step(action)
+        return (
+            observation,
+            reward,
+            ended or action != self.secret[self.level - 1],
+            False,
+            {"is_success": reward > 0},
+        )
+
+
 def holding_a_lock(lock=None):
     lock = threading.Lock()
     return lambda task: lock
@@ -112,6 +124,7 @@ def holding_a_lock(lock=None):
         (lambda size, instance: None, ["random"], "gymnasium.Env"),
         (lambda size, instance: 1 / 0, ["random"], "failed at size 2: ZeroDivisionError"),
         (lambda size: None, ["random"], "cannot be called"),
+        (EndsAtAMistake, ["ucbvi"], "ucbvi needs known horizon"),
         (Corridor, ["resolution"], "resolution needs .*formula"),
         ("aggregate", [holding_a_lock()], "cannot be sent to a worker"),
         ("aggregate", [lambda task: 1, lambda task: 2], "both called <lambda>"),

@@ -196,6 +196,12 @@ def test_a_missing_part_is_named():
         task.action_features(None)
 
 
+def test_copies_that_are_one_environment_are_refused():
+    env = Corridor(3)
+    with pytest.raises(InputError, match="a new one on every call"):
+        hardrl.Task.from_env(lambda: env, horizon=3, budget=10).make_vec(2)
+
+
 def finish_in_order(regrets, order, window, tolerance):
     """Begin all episodes together and end them in `order`. How many had ended when the run was solved?"""
     count = len(regrets)

@@ -38,6 +38,8 @@ def main() -> None:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="hardrl", standalone_mode=False))
     except _UsageError as error:
         _refuse(error.format_message())
+    except typer.Abort:
+        sys.exit(sweeps.INTERRUPTED)
     except InputError as error:
         _refuse(str(error))
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from hardrl.api import Result
 
 DEMO_AGENTS = ("random", "bellman", "bellman-hindsight", "resolution", "clause-values")
-_INTERRUPTED = 130
+INTERRUPTED = 130
 _SPEC = "A built-in name, file.py:function or module:function, with options after commas."
 _COST = "What to count: episodes, steps or seconds."
 
@@ -124,7 +124,7 @@ def _sweep(family: str, agents: Sequence[str], out: Path, expect: str | None = N
     try:
         result, code = api.sweep(family, agents, out=out, **settings), 0
     except api.Interrupted as interruption:
-        result, code = interruption.result, _INTERRUPTED
+        result, code = interruption.result, INTERRUPTED
     _show(result, out)
     if result.cut_short:
         print("The sweep was cut short. The same command resumes it.")

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -46,8 +45,7 @@ class Plan:
 
     def brief(self) -> Brief:
         codes = {label: agent.code for label, agent in self.agents.items()}
-        search_path = tuple(os.path.abspath(entry) for entry in sys.path)
-        return Brief(self.family_code, codes, self.budget, self.timeout, search_path, os.getcwd())
+        return Brief(self.family_code, codes, self.budget, self.timeout, os.getcwd())
 
     def check_pairings(self) -> None:
         """Build the first task, and the largest if it is sure to run, and let each agent refuse it."""

@@ -24,7 +24,6 @@ class Brief:
     agents: Mapping[str, Code]
     budget: int
     timeout: float | None
-    search_path: tuple[str, ...]
     folder: str
     revision: int = REVISION
 

@@ -14,6 +14,7 @@ from multiprocessing.connection import Pipe
 
 import psutil
 
+from hardrl.errors import InputError
 from hardrl.sweeps.panel import PANEL_BYTES, Panel
 from hardrl.sweeps.runs import Brief, Job, Run
 
@@ -40,8 +41,10 @@ class Worker:
         descriptors = (their_channel.fileno(), their_lifeline, memory.fileno(), self._faults.fileno())
         # One thread each: no oversubscription, and sums that do not depend on the number of workers.
         defaults = {f"{name}_NUM_THREADS": "1" for name in _THREAD_SETTINGS} | {"PYTHONHASHSEED": "0"}
+        search_path = [os.path.abspath(entry) for entry in sys.path]
+        program = f"import sys; sys.path[:] = {search_path!a}; import hardrl.sweeps.worker as w; w.serve{descriptors}"
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "hardrl.sweeps.worker", *map(str, descriptors)],
+            [sys.executable, "-c", program],
             stdin=subprocess.DEVNULL,
             env=defaults | dict(os.environ),
             pass_fds=descriptors,
@@ -130,13 +133,22 @@ def _how_it_died(code: int) -> str:
     return f"The worker was ended by {signal.Signals(-code).name} ({signal.strsignal(-code)}){hint}."
 
 
+def _start(brief: Brief) -> Worker:
+    try:
+        return Worker(brief)
+    except OSError as error:
+        raise InputError(
+            f"cannot start a worker, which needs 1 MB in {tempfile.gettempdir()}: {error}"
+        ) from error
+
+
 class Crew:
     """The workers of one sweep on one machine. Any thread may hand it a job."""
 
     def __init__(self, brief: Brief, ready: int = 0) -> None:
         self.stopping = threading.Event()
         self._brief, self._lock, self._closed = brief, threading.Lock(), False
-        self._idle = [Worker(brief) for _ in range(ready)]
+        self._idle = [_start(brief) for _ in range(ready)]
 
     def run(self, job: Job) -> Run | None:
         if self.stopping.is_set():
@@ -163,4 +175,4 @@ class Crew:
                 if (worker := self._idle.pop()).alive:
                     return worker
                 worker.close()
-        return Worker(self._brief)
+        return _start(self._brief)

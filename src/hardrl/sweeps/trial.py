@@ -49,7 +49,6 @@ class Trials:
         self._task: Task | None = None
         self._folder = brief.folder if os.path.isdir(brief.folder) else os.getcwd()
         sys.meta_path.insert(0, self._importer)
-        sys.path += [entry for entry in brief.search_path if entry not in sys.path]
         event.register("numba:compiler_lock", _PauseForCompiler(panel))
 
     def run(self, job: Job) -> Run:

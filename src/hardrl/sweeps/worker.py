@@ -1,4 +1,4 @@
-"""The worker process. Its arguments are four file descriptors: channel, lifeline, panel and faults."""
+"""The worker process, which runs jobs one after another for as long as its parent lives."""
 
 import faulthandler
 import fcntl
@@ -24,9 +24,7 @@ def die_with_parent(lifeline: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def main() -> None:
-    channel_descriptor, lifeline, panel_descriptor, faults = map(int, sys.argv[1:])
-    del sys.argv[1:]  # An agent's file may parse the command line.
+def serve(channel_descriptor: int, lifeline: int, panel_descriptor: int, faults: int) -> None:
     die_with_parent(lifeline)
     faulthandler.enable(faults)
     from hardrl.sweeps.panel import Panel
@@ -42,7 +40,3 @@ def main() -> None:
             with suppress(OSError, ValueError):
                 sys.stdout.flush()
             channel.send(run)
-
-
-if __name__ == "__main__":
-    main()

@@ -16,7 +16,7 @@ from hardrl.options import check_options, load, one_of, parse_spec
 from hardrl.tasks.task import Task
 from hardrl.tasks.worlds import EnvWorld, ProblemWorld, World
 
-_PROBE_EPISODES, _PROBE_STEPS = 200, 100_000
+_LENGTH_EPISODES, _PROBE_EPISODES, _PROBE_STEPS = 20, 200, 100_000
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,12 @@ class Family:
         if isinstance(built, Problem | ProblemEnv):
             return ProblemWorld(built if isinstance(built, Problem) else built.problem)
         with _as_env(built) as env:
-            horizon = _stated_horizon(env) or max(size, _probe(env, episodes=5)[0])
-        return EnvWorld(build, horizon)
+            stated = _stated_horizon(env)
+            lengths = {stated} if stated else _probe(env, _LENGTH_EPISODES)[0]
+        if len(lengths) == 1:
+            return EnvWorld(build, max(lengths))
+        # A good episode may well outlast every random one.
+        return EnvWorld(build, max(size, *lengths), horizon_is_known=False)
 
     def check_reports_success(self, size: int) -> None:
         """Refuse a user's environment on which no run could ever succeed."""
@@ -107,20 +111,21 @@ def _stated_horizon(env: gymnasium.Env[Any, Any]) -> int | None:
     return next((int(steps) for steps in stated if steps), None)
 
 
-def _probe(env: gymnasium.Env[Any, Any], episodes: int) -> tuple[int, bool]:
-    """The longest of some uncounted random episodes, and whether any ended with `is_success` in its info."""
+def _probe(env: gymnasium.Env[Any, Any], episodes: int) -> tuple[set[int], bool]:
+    """The lengths of some uncounted random episodes, and whether any ended with `is_success` in its info."""
     env.action_space.seed(0)
-    longest, reports = 0, False
+    lengths, reports = set(), False
     for episode in range(episodes):
         env.reset(seed=episode)
         for length in range(1, _PROBE_STEPS + 1):
             _, _, terminated, truncated, info = env.step(env.action_space.sample())
             if terminated or truncated:
-                longest, reports = max(longest, length), reports or "is_success" in info
+                lengths.add(length)
+                reports = reports or "is_success" in info
                 break
         else:
             raise InputError(
                 f"a random episode of the family did not end within {_PROBE_STEPS:,} steps, so a budget of "
                 "episodes would never stop an agent. Wrap the environment in gymnasium.wrappers.TimeLimit"
             )
-    return longest, reports
+    return lengths, reports

@@ -26,7 +26,7 @@ class ProblemWorld:
         self.problem = problem
         self.horizon, self.return_range = problem.horizon, problem.return_range
         self.observation_space = problem.observation_space
-        self.offers = {"simulate", "game", *problem.offered}
+        self.offers = {"known horizon", "simulate", "game", *problem.offered}
         self.as_batch = problem.as_batch
 
     @cached_property
@@ -60,10 +60,11 @@ class EnvWorld:
         horizon: int,
         return_range: tuple[float, float] = (0.0, 1.0),
         extras: Mapping[str, Any] | None = None,
+        horizon_is_known: bool = True,
     ) -> None:
         self._make_env, self.horizon, self.return_range = make_env, horizon, return_range
         self._extras = {name: extra for name, extra in (extras or {}).items() if extra is not None}
-        self.offers = set(self._extras)
+        self.offers = set(self._extras) | ({"known horizon"} if horizon_is_known else set())
         with self.make_env() as env:
             self.observation_space, self.action_space = env.observation_space, env.action_space
 
@@ -88,7 +89,10 @@ class EnvWorld:
         makers = [partial(self.make_env, **options)] * limits.whole_number(
             "num_envs", num_envs, most=limits.BATCH
         )
-        return SyncVectorEnv(makers, copy=copy, autoreset_mode=autoreset(autoreset_mode))
+        envs = SyncVectorEnv(makers, copy=copy, autoreset_mode=autoreset(autoreset_mode))
+        if len({id(env.unwrapped) for env in envs.envs}) < num_envs:
+            raise InputError("the function that makes the environment must return a new one on every call")
+        return envs
 
     def as_batch(self, observation: Any) -> tuple[Any, bool]:
         shape = self.observation_space.shape

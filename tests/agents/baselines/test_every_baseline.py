@@ -125,4 +125,4 @@ def test_stops_with_a_policy_at_the_limit_on_memory(spec, monkeypatch):
     task = mdp.task(1000)
     with pytest.warns(RuntimeWarning, match="pass the limit"):
         assert mdp.loss(run(spec, task)) >= 0
-    assert task.records["gave_up_because"] and task.remaining
+    assert task.records["gave_up"] and task.remaining

@@ -11,11 +11,11 @@ from functools import partial
 import numpy as np
 
 from hardrl import limits
+from hardrl.agents.giving_up import give_up
 from hardrl.agents.linear.blocks import MOST_DRAWS, SHARE_OF_BUDGET, chain_blocks
 from hardrl.agents.linear.levels import LevelFit, LevelledPolicy
 from hardrl.agents.linear.spanner import barycentric_spanner
 from hardrl.agents.needs import needs, require
-from hardrl.agents.tabular.giving_up import give_up
 from hardrl.agents.tabular.observations import as_key, count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError, Stop

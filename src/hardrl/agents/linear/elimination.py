@@ -10,8 +10,8 @@ import gymnasium
 import numpy as np
 
 from hardrl import limits
+from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.agents.needs import needs
-from hardrl.agents.tabular.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.task import Policy, Task

@@ -7,10 +7,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.agents.linear.levels import LevelledPolicy
 from hardrl.agents.linear.lsvi_level import Level, TooLarge
 from hardrl.agents.needs import needs
-from hardrl.agents.tabular.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.errors import Stop
 from hardrl.options import real_number
 from hardrl.tasks.task import Policy, Task

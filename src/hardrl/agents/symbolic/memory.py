@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hardrl import limits
+from hardrl.agents.giving_up import give_up
 from hardrl.compiling import inline
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.task import Task
@@ -42,4 +43,4 @@ def giving_up_when_full(task: Task) -> Iterator[None]:
     try:
         yield
     except MemoryError as error:
-        task.record(gave_up=str(error))
+        give_up(task, str(error))

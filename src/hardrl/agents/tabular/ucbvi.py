@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 
 from hardrl import limits
+from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.agents.needs import needs
-from hardrl.agents.tabular.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.agents.tabular.model import (
     NONE,
     Model,
@@ -42,7 +42,7 @@ def _check(task: Task, *, bonus: float = BONUS) -> None:
     real_number("bonus", bonus, least=1e-9, most=1e9)
 
 
-@needs("discrete actions", check=_check)
+@needs("discrete actions", "known horizon", check=_check)
 def ucbvi(task: Task, *, bonus: float = BONUS) -> Policy:
     """Plans optimistically in a table of the states seen; its cost is polynomial in their number.
 

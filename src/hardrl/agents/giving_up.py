@@ -1,4 +1,4 @@
-"""How a baseline says that it stopped early, and so returns a policy that may be poor."""
+"""How an agent says that it stopped early, and so returns a policy that may be poor."""
 
 import warnings
 
@@ -9,5 +9,5 @@ OUT_OF_MEMORY = f"its tables would pass the limit of {limits.ARRAY_BYTES // 2**3
 
 
 def give_up(task: Task, reason: str) -> None:
-    task.record(gave_up_because=reason)
+    task.record(gave_up=reason)
     warnings.warn(f"the agent stopped early, because {reason}", RuntimeWarning, stacklevel=2)
