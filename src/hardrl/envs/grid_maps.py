@@ -32,7 +32,7 @@ def read_map(source: MapSource) -> Array:
     """The map in a text, a list of rows or a file."""
     if isinstance(source, list | tuple) and all(isinstance(row, str) for row in source):
         return _parse("\n".join(row.rstrip() for row in source), "map")
-    if isinstance(source, str) and ("\n" in source or set(source.strip()) <= set(_SPELLINGS)):
+    if isinstance(source, str) and (set(source) & set("\r\n") or set(source.strip()) <= set(_SPELLINGS)):
         return _parse(source, "map")
     if not isinstance(source, str | PathLike):
         raise InputError(f"map must be a text, a list of rows or a path, not {type(source).__name__}")

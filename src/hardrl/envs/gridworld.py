@@ -61,8 +61,9 @@ class Gridworld(Levelled):
         slip: float = 0.0,
         horizon: int | None = None,
     ) -> None:
-        slip, rng = real_number("slip", slip, 0, 1), self.hidden_stream("gridworld", size, instance)
-        self.grid = grid = draw_map(rng, self.checked_size(size)) if map is None else read_map(map)
+        side, slip = self.checked_size(size), real_number("slip", slip, 0, 1)
+        rng = self.hidden_stream("gridworld", side, instance)
+        self.grid = grid = draw_map(rng, side) if map is None else read_map(map)
         self._open = np.isin(grid, (START, FLOOR))
         self._moves = moves = _moves(grid)
         self._distances, shortest = self._search()
@@ -87,6 +88,12 @@ class Gridworld(Levelled):
         if options.get("map") is None:
             return cls.ladder
         return (int(np.clip(max(read_map(options["map"]).shape), *cls.size_limits)),)
+
+    @classmethod
+    def read_files(cls, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        if options.get("map") is None:
+            return options
+        return {**options, "map": ["".join(row) for row in read_map(options["map"])]}
 
     def _process(self, odds: Array, payoffs: Array) -> tuple[Any, Array]:
         """Transitions and rewards over the cells, if action a goes in direction b with `odds[a, b]`."""

@@ -54,14 +54,15 @@ def backward_induction(transitions: Any, rewards: Any, horizon: int) -> Plan:
 def _back_up(
     offsets: Array, successors: Array, odds: Array, rewards: Array, later: Array, values: Array, policy: Array
 ) -> None:
-    row = 0
+    row, entry, one = np.uint64(0), np.uint64(0), np.uint64(1)
     for state in range(len(rewards)):
         best, choice = -np.inf, 0
         for action in range(rewards.shape[1]):
-            q = rewards[state, action]
-            for entry in range(offsets[row], offsets[row + 1]):
+            row += one
+            q, end = rewards[state, action], offsets[row]
+            while entry < end:  # LLVM would unroll a range, which slows rows this short.
                 q += odds[entry] * later[successors[entry]]
-            row += 1
+                entry += one
             choice = action if q > best else choice
             best = max(best, q)
         values[state], policy[state] = best, choice
