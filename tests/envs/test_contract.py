@@ -389,5 +389,5 @@ def test_a_family_describes_itself_and_checks_its_options(name):
     assert list(family.ladder) == sorted(set(family.ladder))
     assert least <= family.ladder[0] < family.ladder[-1] <= most
     for options in ({"size": least - 1}, {"size": most + 1}, {"size": "4"}, {"instance": -1}, {"sise": 4}):
-        with pytest.raises(InputError, match="size|instance"):
+        with pytest.raises(InputError, match=r"size|instance"):
             build_problem(name, **options)

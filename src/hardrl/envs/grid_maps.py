@@ -25,7 +25,7 @@ def draw_map(rng: np.random.Generator, side: int) -> Array:
     grid[goes_down.cumsum(), (1 - goes_down).cumsum()] = FLOOR
     grid[0, 0], grid[-1, -1] = START, GOAL
     # Otherwise the same two directions would lead to the goal on every instance.
-    return np.rot90(grid, rng.integers(4)).copy()
+    return np.rot90(grid, int(rng.integers(4))).copy()
 
 
 def read_map(source: MapSource) -> Array:

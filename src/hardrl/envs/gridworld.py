@@ -151,7 +151,7 @@ class Gridworld(Levelled):
 
 def _moves(grid: Array) -> Array:
     """A move into a wall or off the map stays in place."""
-    here = np.stack(np.indices(grid.shape), axis=-1)[:, :, None]
+    here = np.moveaxis(np.indices(grid.shape), 0, -1)[:, :, None]
     ahead = here + _DIRECTIONS
     marks = np.pad(grid, 1, constant_values=WALL)[ahead[..., 0] + 1, ahead[..., 1] + 1][..., None]
     payoffs = (marks == GOAL).astype(np.int64) - (marks == PIT)
