@@ -23,6 +23,7 @@ _POLL_SECONDS = 0.02
 _TIME_UP_GRACE, _HALT_GRACE = 0.25, 5.0
 # Imports and compilation are off a run's clock, but under a time limit they may not take for ever either.
 _SET_UP_ALLOWANCE = 300.0
+_IMPORT_WORKER = "from hardrl.sweeps.worker import serve"
 _THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 
 
@@ -42,7 +43,7 @@ class Worker:
         # One thread each: no oversubscription, and sums that do not depend on the number of workers.
         defaults = {f"{name}_NUM_THREADS": "1" for name in _THREAD_SETTINGS} | {"PYTHONHASHSEED": "0"}
         search_path = [os.path.abspath(entry) for entry in sys.path]
-        program = f"import sys; sys.path[:] = {search_path!a}; import hardrl.sweeps.worker as w; w.serve{descriptors}"
+        program = f"import sys; sys.path[:] = {search_path!a}; {_IMPORT_WORKER}; serve{descriptors}"
         self._process = subprocess.Popen(
             [sys.executable, "-c", program],
             stdin=subprocess.DEVNULL,
@@ -137,9 +138,7 @@ def _start(brief: Brief) -> Worker:
     try:
         return Worker(brief)
     except OSError as error:
-        raise InputError(
-            f"cannot start a worker, which needs 1 MB in {tempfile.gettempdir()}: {error}"
-        ) from error
+        raise InputError(f"cannot start a worker, which needs 1 MB of temporary space: {error}") from error
 
 
 class Crew:
