@@ -12,4 +12,8 @@ CLAIMS: dict[str, str] = {
     "spanner": "hardrl.claims.landmarks:spanner",
     "chaining": "hardrl.claims.landmarks:chaining",
     "elimination": "hardrl.claims.elimination:elimination",
+    "bilin-ucb": "hardrl.claims.bilinear:bilin_ucb",
+    "tensorplan": "hardrl.claims.bilinear:tensorplan",
+    "many-actions": "hardrl.claims.many_actions:many_actions",
+    "gap": "hardrl.claims.gap:gap",
 }

@@ -10,7 +10,7 @@ _NEGLIGIBLE = 1e-12
 
 def extended_factor(factor: Array, rows: Array) -> Array:
     """R with RᵀR = factorᵀfactor + rowsᵀrows. A Gram matrix would round small directions away."""
-    return np.linalg.qr(np.vstack([factor, rows]), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack([factor, rows]), mode="r"))
 
 
 class Whitening:

@@ -1,5 +1,6 @@
 """Which optimistic step and which discrepancy suit a task, and their assembly."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from hardrl.agents.linear.bilin.assignments import (
     Assignments,
     ByEnumeration,
     ByMaxSat,
+    Nearest,
 )
 from hardrl.agents.linear.bilin.continuous import Continuous
 from hardrl.agents.linear.bilin.discrepancies import Discrepancy, bellman_complete, bellman_rank, linear_qv
@@ -19,6 +21,7 @@ from hardrl.agents.linear.bilin.mixture import MixturePlanner
 from hardrl.agents.linear.bilin.parts import Optimism
 from hardrl.agents.linear.program import MOST_COLUMNS
 from hardrl.agents.needs import require
+from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.options import one_of
 from hardrl.tasks.task import Task
@@ -31,7 +34,7 @@ _DISCREPANCIES = {
     "block-mdp": Discrepancy(bellman_rank, uniform=True),
     "bellman-rank": Discrepancy(bellman_rank, uniform=True),
 }
-_ON_FLIP = {"maxsat": ByMaxSat, "enumeration": ByEnumeration}
+_ON_FLIP: dict[str, Callable[[Array], Nearest]] = {"maxsat": ByMaxSat, "enumeration": ByEnumeration}
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from hardrl.envs.dynamics import Array
 
 # In solves: a search that counts as stalled, a pass over the ceilings, and each search after it.
 _STALL, _CEILINGS, _SEARCH = 300, 300, 800
+_STALLS_PER_PASS = 3
 _ROUNDING = 1e-6
 
 
@@ -40,6 +41,7 @@ class Continuous(Optimism):
         self._whiten(start)
         self._slabs: list[Slabs] = []
         self._tree, self._z, self._solves, self._most_paid = Tree(), 0.0, solves, 0.0
+        self._stalls = 0
         self.batches = min(width, 40) / 8
 
     def resolution(self, estimate: Estimate, value: float, z: float) -> float:
@@ -97,6 +99,9 @@ class Continuous(Optimism):
     def _attempts(self, program: Program, relaxation: Relaxation) -> Iterator[tuple[Tree, Inspection, int]]:
         """The kept tree first. Neither rule of branching wins everywhere, so a stall tries the other one."""
         yield self._tree, relaxation.inspect, _STALL
+        self._stalls += 1
+        if self._stalls % _STALLS_PER_PASS:
+            return  # Episodes are often the cheaper cure.
         relaxation.lower_ceilings(program, _CEILINGS)
         yield Tree(), partial(relaxation.inspect, from_start=True), _SEARCH
         yield self._tree, relaxation.inspect, _SEARCH

@@ -1,7 +1,6 @@
 """The optimistic step over a finite class: try the hypotheses from the most promising down."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -64,11 +63,11 @@ class Finite(Optimism):
         for level in range(horizon):
             rollouts.play(episodes, uniform_at=level)
         whole = rollouts.batch()
-        kept = {
-            name: np.diagonal(getattr(whole, name).reshape(horizon, episodes, horizon), axis1=0, axis2=2)
-            for name in ("at", "to", "actions", "rewards")
-        }
-        return [batch, replace(whole, **kept)]
+        kept = (
+            np.diagonal(table.reshape(horizon, episodes, horizon), axis1=0, axis2=2)
+            for table in (whole.at, whole.to, whole.actions, whole.rewards)
+        )
+        return [batch, Batch(whole.states, *kept)]
 
     def constrain(self, batches: Sequence[Batch], played: Hypothesis) -> None:
         own, *uniform = batches

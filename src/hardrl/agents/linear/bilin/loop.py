@@ -17,7 +17,8 @@ _GROWTH = 1.5
 _SHARE_OF_EPSILON, _SHARE_OF_ERROR = 0.375, 1 / 3
 _SHARE_OF_BUDGET = 0.5
 _NARROWEST_Z = 0.5
-_WIDENINGS = 3  # doublings of z, for a class that is misspecified
+# A class that is misspecified gets this many doublings of z, and this many more iterations to find a policy.
+_WIDENINGS, _LAST_ITERATIONS = 3, 10
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Loop:
         self._spread = self._upper - self._lower
         self._played: list[tuple[Estimate, Hypothesis]] = []
         self._misspecified, self._seconds, self._iterations = False, 0.0, 0
+        self._most_iterations = settings.iterations or inf
         # Returns of deviation spread/2 resolve a share of ε within this many episodes, at z = 1.
         needed = optimism.batches * (self._spread / 2 / (_SHARE_OF_EPSILON * settings.epsilon)) ** 2
         affordable = sqrt(self._task.remaining / needed) if needed and not settings.batch else inf
@@ -65,7 +67,7 @@ class Loop:
         return self._best()
 
     def _may_continue(self) -> bool:
-        return self._task.remaining > 0 and self._iterations < (self._settings.iterations or inf)
+        return self._task.remaining > 0 and self._iterations < self._most_iterations
 
     def _propose(self) -> Proposal:
         while True:
@@ -75,6 +77,8 @@ class Loop:
             if self._z == self._settings.z:
                 self._upper, self._lower = proposal.upper, max(self._lower, proposal.lower)
                 self._misspecified = proposal.upper < lower
+            if self._misspecified:
+                self._most_iterations = min(self._most_iterations, self._iterations + _LAST_ITERATIONS)
             exhausted = self._z < self._settings.z or proposal.upper < lower
             if proposal.hypothesis or not exhausted or self._z >= self._settings.z * 2**_WIDENINGS:
                 return proposal
