@@ -87,7 +87,7 @@ def gap() -> Finding:
         'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning"; '
         "Kane, Liu, Lovett and Mahajan (2022)",
         "On flip with horizon v + 1, BiLin-UCB reaches the solution in under 8v episodes. Its optimistic "
-        "step, to find the nearest assignment that satisfies the clauses seen, is NP-hard: enumeration scores "
+        "step, to find the nearest assignment that fits the clauses seen, is NP-hard: enumeration scores "
         "2^v hypotheses, and the work of MaxSAT far outgrows the episodes.",
         checks,
         [

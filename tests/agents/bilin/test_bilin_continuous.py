@@ -65,7 +65,7 @@ def test_single_precision_features():
 
 
 class HiddenPrize(Instance):
-    """Action 0 pays 0.5 at once. Action 1 leads on to a state whose features nothing else shares, and are tiny."""
+    """Action 0 pays 0.5 at once. Action 1 leads on to a state with tiny features of its own."""
 
     horizon, actions, best, space = 2, 2, 0.9, gymnasium.spaces.Discrete(3)
 

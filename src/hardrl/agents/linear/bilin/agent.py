@@ -27,10 +27,9 @@ def _prepare(player: Player, options: dict[str, Any]) -> tuple[Parts, Settings]:
         batch=None if options["batch"] is None else whole_number("batch", options["batch"]),
         on_iteration=options["on_iteration"],
     )
-    chosen = (options[name] for name in ("optimism", "discrepancy", "hypotheses"))
-    return choose_parts(
-        player, *chosen, settings.epsilon, whole_number("solves", options["solves"])
-    ), settings
+    optimism, discrepancy, hypotheses = (options[name] for name in ("optimism", "discrepancy", "hypotheses"))
+    solves = whole_number("solves", options["solves"])
+    return choose_parts(player, optimism, discrepancy, hypotheses, settings.epsilon, solves), settings
 
 
 def _check(task: Task, **options: Any) -> None:
