@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TransformObservation
 
 import hardrl
 
@@ -57,7 +58,7 @@ class SmallMdp:
         successor = min(self.moves[level, state, action].cumsum().searchsorted(draws[1]), self.size - 1)
         return self.encode(level + 1, successor), reward, self.ends[level, state, action]
 
-    def task(self, budget, scales=1.0, stacked=True, **changes):
+    def task(self, budget, scales=1.0, stacked=True, wrap=lambda seen: seen, **changes):
         def features(observation):
             level, state = self.decode(observation)
             own = self.rotation.reshape(self.size, self.actions, -1)[state] * scales
@@ -70,7 +71,10 @@ class SmallMdp:
             "return_range": (self.shift, self.shift + self.unit),
         }
         return hardrl.Task.from_env(
-            lambda: SmallEnv(self), horizon=self.horizon, budget=budget, **settings | changes
+            lambda: TransformObservation(SmallEnv(self), wrap, None),
+            horizon=self.horizon,
+            budget=budget,
+            **settings | changes,
         )
 
     def value(self, policy=None):

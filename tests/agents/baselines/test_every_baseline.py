@@ -61,6 +61,19 @@ def test_episodes_are_enough_even_with_dict_observations(spec):
     assert mdp.loss(run(spec, mdp.task(200, simulate=None, states=None))) <= 1e-9
 
 
+@pytest.mark.parametrize("spec", ["ucbvi", "sparse-sampling", *LINEAR])
+def test_an_environment_may_write_every_observation_into_one_array(spec):
+    mdp, shared = SmallMdp(SEEDS[0], random=False), np.zeros(2, np.float32)
+
+    def share(observation):
+        shared[:] = observation
+        return shared
+
+    task = mdp.task(50_000 if spec == "sparse-sampling" else 200, wrap=share)
+    assert mdp.loss(run(spec, task)) <= 1e-9
+    assert task.records["value_estimate"] == pytest.approx(mdp.value(), abs=1e-4)
+
+
 @pytest.mark.parametrize("spec", [*AGENTS, "sparse-sampling", "chaining"])
 @pytest.mark.parametrize("budget", [1, 2, 7])
 def test_a_tiny_budget_still_gives_a_policy(spec, budget):

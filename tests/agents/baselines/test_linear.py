@@ -1,3 +1,5 @@
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
@@ -103,6 +105,17 @@ def test_elimination_needs_one_episode_more_than_the_dimension(dimension):
     hardrl.agents.elimination(task)
     assert task.episodes <= dimension + 1 and task.records["converged"]
     assert task.records["value_estimate"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_elimination_takes_no_rounding_error_for_a_new_direction(seed):
+    tree = partial(gymnasium.make, "hardrl/LinearTree-v0", size=12, noisy=False, instance=seed)
+    features, mixing = tree().unwrapped.action_features, np.random.default_rng(seed).normal(size=(8, 20))
+    task = hardrl.Task.from_env(
+        tree, horizon=12, budget=100, action_features=lambda seen: np.float32(features(seen) @ mixing)
+    )
+    hardrl.agents.elimination(task)
+    assert task.records["equations"] <= 8 and task.records["value_estimate"] == pytest.approx(1, abs=1e-4)
 
 
 @pytest.mark.parametrize("length", [1, 2, 3, 9])

@@ -16,7 +16,8 @@ from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.task import Policy, Task
 
-_KNOWN = 1e-8  # the share of φ that may lie outside the span of the equations
+# The share of φ that may lie outside the span of the equations. Rounding to float32 must not pass for news.
+_KNOWN = 1e-5
 
 
 class Equations:

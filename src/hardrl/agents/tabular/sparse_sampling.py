@@ -38,7 +38,6 @@ def sparse_sampling(task: Task, *, draws: int | None = None, depth: int | None =
     """
     depth = min(int(depth or task.horizon), task.horizon)
     env = task.make_env()
-    start, _ = env.reset()
     planner = _Planner(task, int(draws or 1), depth)
     with suppress(Stop):
         if draws is None and fitted_draws(task, depth) > 1:
@@ -47,7 +46,7 @@ def sparse_sampling(task: Task, *, draws: int | None = None, depth: int | None =
             if not task.solved:
                 planner = _Planner(task, fitted_draws(task, depth), depth)
         task.record(draws=planner.draws)
-        task.record(value_estimate=planner.q_values(start).max())
+        task.record(value_estimate=planner.q_values(env.reset()[0]).max())
     return planner.act
 
 
@@ -122,7 +121,7 @@ def estimate_q(task: Task, observation: Any, draws: int, depth: int) -> Array:
 
     The tree is walked depth first, so only one batch of nodes a level is ever in memory.
     """
-    root, num_actions = np.asarray(observation)[None], count_actions(task)
+    root, num_actions = np.array([observation]), count_actions(task)
     batch = min(_BATCH, _STACK_BYTES // (depth * (root.nbytes + 8 * num_actions)))
     path = [_Nodes(root, num_actions, draws)]
     while True:
