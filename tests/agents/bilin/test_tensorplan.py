@@ -80,6 +80,21 @@ def disjunctive(seed):
     return Program(objective, 1.0, np.zeros((0, 4)), np.zeros(0), np.zeros(0), row), inspect, planes, offsets
 
 
+def test_a_consistent_plan_is_optimistic_even_with_many_actions():
+    task = hardrl.make_task("many-actions", 2)
+    policy, truth = hardrl.agents.tensorplan(task), task._problem
+    q = truth.optimal_q(start := task.make_env().reset()[0])
+    assert task.records["consistent"] and task.records["optimistic"]
+    assert task.records["value_estimate"] >= q.max() and policy(start) == q.argmax()
+
+
+def test_a_search_that_is_cut_short_is_not_called_optimistic(monkeypatch):
+    monkeypatch.setattr(Tree, "bound", np.inf)
+    task = hardrl.make_task("linear-tree", 2)
+    hardrl.agents.tensorplan(task, draws=400)
+    assert task.records["consistent"] and not task.records["optimistic"]
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_the_tree_against_every_choice(seed):
     program, inspect, planes, offsets = disjunctive(seed)

@@ -28,6 +28,7 @@ from hardrl.tasks.task import Policy, Task
 _DRAWS, _LEAST_DRAWS = 10_000, 16
 _STATES_TO_AFFORD = 50  # whose every draw ends an episode
 _SOLVES_PER_STEP = 2000
+_ROUNDING = 1e-9
 
 
 def _check(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000) -> None:
@@ -48,7 +49,8 @@ def tensorplan(task: Task, *, draws: int | None = None, rollouts: int = 60, solv
     returns; by default it fits the horizon and the budget. A θ is accepted once `rollouts` episodes meet no
     inconsistent state. `solves` bounds the linear programs.
 
-    It records whether θ was `consistent`, `misspecified`, `stored_states`, `value_estimate` and `draws`.
+    It records whether θ was `consistent` and proven `optimistic`, `misspecified`, `stored_states`,
+    `value_estimate` and `draws`.
     """
     planner = _Planner(Simulator(task, int(draws or _fitted_draws(task))), int(rollouts), int(solves))
     try:
@@ -75,32 +77,38 @@ class _Planner:
         self._seen.add(np.unique(psi, axis=0))
         self._stored: dict[Hashable, Differences] = {}
         self._tree, self._consistent, self._most_paid = Tree(), False, 0.0
+        self._floor = -inf  # what a θ must promise to replace the consistent one, in ranges of returns
         self.policy = ConsistentPolicy(simulator, np.zeros_like(self._start), self._stored)
 
     def plan(self) -> None:
+        """A poor policy's value is consistent too, so go on until no θ promises more than the one passed."""
         while self._solves > 0 and (theta := self._optimistic()) is not None:
-            self.policy = ConsistentPolicy(self._simulator, theta, self._stored)
-            if (observation := self._inconsistent_state()) is None:
-                self._consistent = True
-                return
-            # Fresh draws, since those that singled the state out are biased against θ.
-            self._stored[key_of(observation)] = self._simulator.differences(observation, self._seen)
+            policy = ConsistentPolicy(self._simulator, theta, self._stored)
+            if not self._consistent:
+                self.policy = policy
+            if (observation := self._inconsistent_state(policy)) is None:
+                self.policy, self._consistent = policy, True
+                self._floor = (self._start @ theta + self._simulator.tolerance) / self._simulator.spread
+            else:
+                # Fresh draws, since those that singled the state out are biased against θ.
+                self._stored[key_of(observation)] = self._simulator.differences(observation, self._seen)
 
     def record(self) -> None:
         self._task.record(
             consistent=self._consistent,
-            misspecified=self._tree.bound == -inf,
+            optimistic=self._consistent and self._tree.bound <= self._floor + _ROUNDING,
+            misspecified=not self._consistent and self._tree.bound == -inf,
             stored_states=len(self._stored),
             value_estimate=self._start @ self.policy.theta,
             draws=self._simulator.draws,
         )
 
-    def _inconsistent_state(self) -> Any:
+    def _inconsistent_state(self, policy: ConsistentPolicy) -> Any:
         """The first state on the policy's rollouts at which no action is consistent, or None."""
         for observation in self._starts:
             paid = 0.0
             for _ in range(self._task.horizon):
-                action, consistent = self.policy.decide(observation)
+                action, consistent = policy.decide(observation)
                 if not consistent:
                     return observation
                 successors, rewards, ended = self._simulator.step(np.array([observation]), np.array([action]))
@@ -122,14 +130,19 @@ class _Planner:
 
         def inspect(point: Array) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
             errors = np.abs(rewards + slopes @ point)
-            if errors.min(axis=1).max(initial=0) <= 1.01 * tolerance:
+            (broken,) = np.nonzero(errors.min(axis=1) > 1.01 * tolerance)
+            if not len(broken):
                 return [], []
-            state = int(errors.min(axis=1).argmax())
+            state = int(broken[0])  # States stored early lie near the start, and bear most on the bound.
             return [], [(state, action) for action in np.argsort(errors[state]).tolist()]
 
         low, high = np.array(self._task.return_range)[:, None] / unit
         box = max(-low[0], high[0]) + max(1.0, self._most_paid / unit)  # V* is a return less what was paid.
         program = Program(self._start @ basis, box, self._start[None] @ basis, low, high, row)
-        point = self._tree.search(program, inspect, -inf, min(self._solves, _SOLVES_PER_STEP), gain=tolerance)
+        point = self._tree.search(
+            program, inspect, self._floor, min(self._solves, _SOLVES_PER_STEP), gain=tolerance
+        )
+        if point is None:
+            point = self._tree.search(program, inspect, self._floor, self._solves - program.solves)
         self._solves -= program.solves
         return None if point is None else basis @ point * unit
