@@ -12,7 +12,7 @@ HOME = Path(os.environ.get("HARDRL_PEERS", Path(__file__).parents[1] / ".venv-pe
 
 
 def run_peer(name: str, requirements: Sequence[str], *arguments: object) -> Any:
-    """Run peer_scripts/NAME.py on one core, installing it first if need be, and return its last line as JSON."""
+    """Run peer_scripts/NAME.py on one core, installed if need be, and return its last line as JSON."""
     python, installed = HOME / name / "bin" / "python", HOME / name / "requirements.txt"
     if not installed.exists() or installed.read_text().split() != list(requirements):
         subprocess.run([sys.executable, "-m", "venv", "--clear", HOME / name], check=True)

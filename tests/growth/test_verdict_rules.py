@@ -206,3 +206,8 @@ def test_a_bound_on_chance_gives_no_ratio():
     assert "at least 100 times faster" in beaten.chance_note
     assert fit_growth(*flat, chance={8: 5}, chance_is_lower_bound={8}).chance_note == ""
     assert fit_growth(*flat, chance={4: 20, 8: np.inf}).chance_size == 4
+
+
+def test_two_runs_far_below_chance_beat_it():
+    growth = fit_growth([48, 48], [30, 3000], [True, True], chance={48: 2.0**48})
+    assert "faster than chance" in growth.chance_note

@@ -23,7 +23,7 @@ def test_a_database_of_format_1_opens_whole(tmp_path):
     assert result.analysis.chance.costs == {2: 4, 3: 8}
 
 
-# Steps of seed 0 at revision 1. They are no truth, only a tripwire: if one changes on purpose, raise REVISION.
+# Steps of seed 0 at revision 1. They are only a tripwire: if one changes on purpose, raise REVISION.
 PINNED = [
     ("aggregate", 8, "random", 11200),
     ("aggregate", 8, "bellman", 2912),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import gammaincinv, stdtrit
 
 from hardrl.errors import InputError
 from hardrl.growth.runs import Runs, number_column, require
@@ -68,10 +68,12 @@ class Chance:
             return Comparison(size, -math.inf, LEAST_DIFFERENCE, size in self.bounds)
         costs = runs.costs / largest
         log_mean = math.log(largest) + math.log(costs.sum() / successes)
-        margin = math.inf
+        # Few runs say little of their own spread, but under chance the total cost is gamma distributed.
+        margin = -math.log(gammaincinv(successes, 0.001) / successes)
         if count > 1:
             influence = costs / costs.sum() - runs.solved / successes  # The delta method, on log_mean.
-            margin = stdtrit(count - 1, 0.995) * math.sqrt(influence @ influence * count / (count - 1))
+            error = math.sqrt(influence @ influence * count / (count - 1))
+            margin = min(margin, stdtrit(count - 1, 0.995) * error)
         log_ratio = log_mean - math.log(self.costs[size])
         return Comparison(size, log_ratio, max(float(margin), LEAST_DIFFERENCE), size in self.bounds)
 
