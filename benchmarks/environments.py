@@ -9,7 +9,7 @@ from benchmarks.harness import Row, best_seconds
 from hardrl.envs.registry import FAMILIES, gymnasium_id
 from hardrl.options import load
 
-STEPS, QUERIES = 400, 256
+STEPS, QUERIES = 400, 64
 
 
 def single_steps(env: gymnasium.Env):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from hardrl import InputError
-from hardrl.envs.deep_sea import DeepSea
-from hardrl.envs.needle import Needle
+from hardrl.envs.classical.deep_sea import DeepSea
+from hardrl.envs.classical.needle import Needle
 from hardrl.envs.simulator import simulate
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hardrl import InputError
-from hardrl.envs.gridworld import Gridworld
+from hardrl.envs.classical.gridworld import Gridworld
 
 ROWS = ["S..X", ".#..", "X..G"]
 TEXT = "\n".join(ROWS)

@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hardrl import InputError
-from hardrl.envs.linear_tree import LinearTree
-from hardrl.envs.sha256 import hash_pair
+from hardrl.envs.linear.linear_tree import LinearTree
+from hardrl.envs.linear.sha256 import hash_pair
 
 NUMBERS = st.integers(0, 63).flatmap(lambda bits: st.integers(0, 2**bits - 1))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hardrl import InputError
-from hardrl.envs.many_actions import GAMMA, ManyActions
+from hardrl.envs.linear.many_actions import GAMMA, ManyActions
 from hardrl.envs.simulator import simulate
 
 

@@ -7,10 +7,10 @@ import pytest
 
 import hardrl
 from hardrl import InputError
-from hardrl.envs.amplifier import Amplifier
-from hardrl.envs.block_mdp import BlockMdp
-from hardrl.envs.linear_mdp import LinearMdp
-from hardrl.envs.linear_mixture import LinearMixture
+from hardrl.envs.linear.amplifier import Amplifier
+from hardrl.envs.linear.block_mdp import BlockMdp
+from hardrl.envs.linear.linear_mdp import LinearMdp
+from hardrl.envs.linear.linear_mixture import LinearMixture
 from hardrl.envs.simulator import simulate
 
 FAMILIES = [LinearMdp, LinearMixture, BlockMdp]

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.many_actions import GAMMA
+from hardrl.envs.linear.many_actions import GAMMA
 from hardrl.growth import fit_growth
 from hardrl.report.findings import Check, Finding, Plot, Series
 

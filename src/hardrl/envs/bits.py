@@ -1,10 +1,15 @@
-"""Bit operations that LLVM turns into a few instructions and Numba does not offer."""
+"""Bit operations that LLVM turns into a few instructions and Numba does not offer.
+
+The vectors are portable. Arrays must be contiguous, and nothing checks their bounds.
+"""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+
+_WORDS, _BYTES = ir.VectorType(ir.IntType(64), 4), ir.VectorType(ir.IntType(8), 32)
 
 
 @intrinsic
@@ -35,3 +40,48 @@ def _sign_spreader(lanes: int) -> Any:
 
 
 spread_64_signs, spread_16_signs = _sign_spreader(64), _sign_spreader(16)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, unit: Any) -> Any:
+    """A pointer to the four words that begin `index` items of the type `unit` into `array`."""
+    data = builder.bitcast(context.make_array(kind)(context, builder, array).data, unit.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), _WORDS.as_pointer())
+
+
+@intrinsic
+def or_four_words(typing_context: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+    """target[to : to + 4] |= source[start : start + 4], on int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        into = _address(context, builder, target, *arguments[:2], _WORDS.element)
+        bits = _address(context, builder, source, *arguments[2:], _WORDS.element)
+        builder.store(builder.or_(builder.load(into, align=8), builder.load(bits, align=8)), into, align=8)
+
+    return types.void(target, types.int64, source, types.int64), generate
+
+
+def _code_spreader(groups: int) -> Any:
+    @intrinsic
+    def spread(typing_context: Any, signs: Any, first: Any, codes: Any, byte: Any, shift: Any) -> Any:
+        """signs[first + 32g + j] = (c & 2) − (c & 1), with c = (byte `byte` + j of codes) >> (shift + 2g)."""
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            shifts = _WORDS(None)
+            for lane in range(_WORDS.count):
+                shifts = builder.insert_element(shifts, arguments[4], ir.IntType(32)(lane))
+            loaded = builder.load(_address(context, builder, codes, *arguments[2:4], _BYTES.element), align=1)
+            into = _address(context, builder, signs, *arguments[:2], _BYTES.element)
+            for group in range(groups):
+                shifted = builder.lshr(loaded, builder.add(shifts, _WORDS([2 * group] * _WORDS.count)))
+                two, one = (
+                    builder.and_(builder.bitcast(shifted, _BYTES), _BYTES([bit] * 32)) for bit in (2, 1)
+                )
+                target = builder.gep(into, [ir.IntType(64)(group)])
+                builder.store(builder.bitcast(builder.sub(two, one), _WORDS), target, align=1)
+
+        return types.void(signs, types.int64, codes, types.int64, types.int64), generate
+
+    return spread
+
+
+spread_32_codes, spread_64_codes, spread_128_codes = map(_code_spreader, (1, 2, 4))

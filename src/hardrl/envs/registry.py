@@ -9,15 +9,15 @@ from hardrl.options import check_options, load
 FAMILIES = {
     "aggregate": "hardrl.envs.aggregate:Aggregate",
     "flip": "hardrl.envs.flip.problem:Flip",
-    "needle": "hardrl.envs.needle:Needle",
-    "deep-sea": "hardrl.envs.deep_sea:DeepSea",
-    "gridworld": "hardrl.envs.gridworld:Gridworld",
-    "linear-tree": "hardrl.envs.linear_tree:LinearTree",
-    "amplifier": "hardrl.envs.amplifier:Amplifier",
-    "linear-mdp": "hardrl.envs.linear_mdp:LinearMdp",
-    "linear-mixture": "hardrl.envs.linear_mixture:LinearMixture",
-    "block-mdp": "hardrl.envs.block_mdp:BlockMdp",
-    "many-actions": "hardrl.envs.many_actions:ManyActions",
+    "needle": "hardrl.envs.classical.needle:Needle",
+    "deep-sea": "hardrl.envs.classical.deep_sea:DeepSea",
+    "gridworld": "hardrl.envs.classical.gridworld:Gridworld",
+    "linear-tree": "hardrl.envs.linear.linear_tree:LinearTree",
+    "amplifier": "hardrl.envs.linear.amplifier:Amplifier",
+    "linear-mdp": "hardrl.envs.linear.linear_mdp:LinearMdp",
+    "linear-mixture": "hardrl.envs.linear.linear_mixture:LinearMixture",
+    "block-mdp": "hardrl.envs.linear.block_mdp:BlockMdp",
+    "many-actions": "hardrl.envs.linear.many_actions:ManyActions",
 }
 PROBLEMS = {"assign": "hardrl.envs.assign:Assign", **FAMILIES}
 SHELL_OPTIONS = ("autoreset_mode", "copy", "render_mode")

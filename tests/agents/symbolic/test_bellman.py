@@ -92,6 +92,7 @@ def test_memory_follows_attempts():
     assert peak < 200 * task.episodes
 
 
+@pytest.mark.filterwarnings("ignore:the agent stopped early")
 def test_it_gives_up_when_memory_is_full():
     task = run(bellman, 64, 0, memory=1)
     assert "memory=1 MiB" in task.records["gave_up"]

@@ -55,6 +55,7 @@ def test_real_files_cost_about_as_much_as_the_hardest_part(cnf_folder):
     assert np.median(episodes(64, 5, cnf=files)) < 2 * np.median(episodes(2, 5, cnf=files))
 
 
+@pytest.mark.filterwarnings("ignore:the agent stopped early")
 def test_it_stops_at_the_budget_or_when_memory_is_full():
     formula = random_cnf(400, 1700, np.random.default_rng(0))
     clause_values(short := task_on(formula, budget=5))

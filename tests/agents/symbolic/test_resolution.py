@@ -90,12 +90,14 @@ def test_a_conflict_with_many_pairs_is_resolved_across_slices():
     assert task.episodes == 2
 
 
+@pytest.mark.filterwarnings("ignore:the agent stopped early")
 def test_it_gives_up_when_memory_is_full():
     task = solve(random_cnf(300, 1280, np.random.default_rng(0)), memory=1)
     assert "memory=1 MiB" in task.records["gave_up"]
     assert not task.solved and not task.records["unsatisfiable"]
 
 
+@pytest.mark.filterwarnings("ignore:the agent stopped early")
 def test_it_gives_up_on_a_conflict_with_too_many_resolvents(monkeypatch):
     monkeypatch.setattr("hardrl.agents.symbolic.resolution._CONFLICT_CLAUSES", 10)
     task = solve(Cnf([[v, 11 if v <= 5 else -11] for v in range(1, 11)]))

@@ -13,7 +13,7 @@ import numpy as np
 from hardrl.agents.giving_up import give_up
 from hardrl.agents.linear.replay import Edge, Graph, Node, RandomTransitions
 from hardrl.agents.linear.spanner import barycentric_spanner
-from hardrl.agents.tabular.observations import as_key
+from hardrl.agents.observations import as_key
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.task import Policy, Task

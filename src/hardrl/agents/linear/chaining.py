@@ -16,7 +16,7 @@ from hardrl.agents.linear.blocks import MOST_DRAWS, SHARE_OF_BUDGET, chain_block
 from hardrl.agents.linear.levels import LevelFit, LevelledPolicy
 from hardrl.agents.linear.spanner import barycentric_spanner
 from hardrl.agents.needs import needs, require
-from hardrl.agents.tabular.observations import as_key, count_actions, require_arrays
+from hardrl.agents.observations import as_key, count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError, Stop
 from hardrl.tasks.task import Policy, Task

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hardrl.agents.tabular.observations import as_key, as_vector
+from hardrl.agents.observations import as_key, as_vector
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.task import Task
 

@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from hardrl import limits
 from hardrl.agents.linear.levels import LevelFit
-from hardrl.agents.tabular.observations import as_key, count_actions
+from hardrl.agents.observations import as_key, count_actions
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.task import Task
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hardrl.agents.tabular.observations import as_key, count_actions
+from hardrl.agents.observations import as_key, count_actions
 from hardrl.compiling import kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.tasks.game import HALTED, Game, play, restart

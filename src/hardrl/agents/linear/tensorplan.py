@@ -20,7 +20,7 @@ from hardrl.agents.linear.program import MOST_COLUMNS, Program, Row
 from hardrl.agents.linear.states import Features, key_of
 from hardrl.agents.linear.whitening import Whitening
 from hardrl.agents.needs import needs
-from hardrl.agents.tabular.observations import require_arrays
+from hardrl.agents.observations import require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.task import Policy, Task

@@ -11,7 +11,7 @@ import numpy as np
 
 from hardrl import limits
 from hardrl.agents.needs import needs
-from hardrl.agents.tabular.observations import as_key, count_actions, require_arrays
+from hardrl.agents.observations import as_key, count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.task import Policy, Task

@@ -11,6 +11,7 @@ import numpy as np
 from hardrl import limits
 from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.agents.needs import needs
+from hardrl.agents.observations import as_vector, count_actions
 from hardrl.agents.tabular.model import (
     NONE,
     Model,
@@ -25,7 +26,6 @@ from hardrl.agents.tabular.model import (
     visit,
     with_room,
 )
-from hardrl.agents.tabular.observations import as_vector, count_actions
 from hardrl.compiling import kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import new_noise

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hardrl.envs.block_mdp import BlockMdp
 from hardrl.envs.dynamics import Array
-from hardrl.envs.linear_mdp import LinearMdp
-from hardrl.envs.linear_mixture import LinearMixture
-from hardrl.envs.locks import draw_kinds
+from hardrl.envs.linear.block_mdp import BlockMdp
+from hardrl.envs.linear.linear_mdp import LinearMdp
+from hardrl.envs.linear.linear_mixture import LinearMixture
+from hardrl.envs.linear.locks import draw_kinds
 
 _RIVALS, _RIVAL_DECODERS = 63, 3
 _RIVAL_STATES = 30  # A rival's weights do not depend on its number of states, so a small one will do.

@@ -8,7 +8,7 @@ from hardrl.agents.linear.bilin.discrepancies import Steps
 from hardrl.agents.linear.bilin.parts import Hypothesis
 from hardrl.agents.linear.states import States
 from hardrl.envs.dynamics import Array
-from hardrl.envs.linear_mixture import Mixture
+from hardrl.envs.linear.linear_mixture import Mixture
 
 _PLANS_KEPT = 8
 

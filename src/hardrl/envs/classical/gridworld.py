@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from hardrl import limits
+from hardrl.envs.classical.grid_maps import FLOOR, GOAL, PIT, START, WALL, MapSource, draw_map, read_map
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
-from hardrl.envs.grid_maps import FLOOR, GOAL, PIT, START, WALL, MapSource, draw_map, read_map
 from hardrl.envs.levels import LEVEL, NEAR_OPTIMAL, Levelled, at_level, gap, observe_state
 from hardrl.envs.noise import uniform
 from hardrl.envs.planning import backward_induction

@@ -10,7 +10,7 @@ import numpy as np
 
 from hardrl.envs.dynamics import Array
 from hardrl.envs.levels import LevelledLinear
-from hardrl.envs.locks import (
+from hardrl.envs.linear.locks import (
     MERCY,
     Lock,
     check_entries,

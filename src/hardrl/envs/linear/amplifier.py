@@ -9,7 +9,7 @@ from gymnasium import spaces
 from hardrl import limits
 from hardrl.envs.dynamics import Array
 from hardrl.envs.levels import LEVEL, LevelledLinear
-from hardrl.envs.tables import TableProblem
+from hardrl.envs.linear.tables import TableProblem
 
 
 class Amplifier(TableProblem, LevelledLinear):

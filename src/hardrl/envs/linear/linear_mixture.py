@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.locks import Lock, check_entries, draw_kinds, draw_simplex, last_rewards
+from hardrl.envs.linear.locks import Lock, check_entries, draw_kinds, draw_simplex, last_rewards
 from hardrl.limits import whole_number
 
 _BRANCHES = 4

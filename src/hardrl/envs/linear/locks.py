@@ -9,7 +9,7 @@ import numpy as np
 from hardrl import limits
 from hardrl.envs.dynamics import Array
 from hardrl.envs.levels import NEAR_OPTIMAL, LevelledLinear
-from hardrl.envs.tables import TableProblem
+from hardrl.envs.linear.tables import TableProblem
 
 PRIZE, CONSOLATION = 0.8, 0.1  # mean last rewards
 MERCY = 0.2  # the probability that a wrong action stays alive

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from hardrl.envs.locks import (
+from hardrl.envs.linear.locks import (
     MERCY,
     Lock,
     check_entries,

@@ -13,8 +13,8 @@ from hardrl import limits
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
 from hardrl.envs.levels import LEVEL, LevelledLinear, zero_features
+from hardrl.envs.linear.sha256 import hash_pair
 from hardrl.envs.noise import uniform
-from hardrl.envs.sha256 import hash_pair
 from hardrl.envs.trees import PATH, WRONG, Tree, checked_choices, descend, observe_path
 from hardrl.errors import InputError
 from hardrl.options import one_of

@@ -1,0 +1,1 @@
+"""Problems with no features: the needle, Deep Sea and gridworlds."""

@@ -1,0 +1,1 @@
+"""Problems with linear or low-rank structure."""
