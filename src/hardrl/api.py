@@ -24,7 +24,7 @@ from hardrl.sweeps.plan import Spec, make_plan
 from hardrl.sweeps.store import read_record
 
 COSTS = ("episodes", "steps", "seconds")
-_WIND_DOWN_SECONDS = 2.0
+_WIND_DOWN_SECONDS = 5.0
 
 
 class Result:
@@ -94,8 +94,9 @@ def sweep(
         seconds = real_number("total_time", total_time, least=1e-3)
         deadline = time.monotonic() + seconds - min(_WIND_DOWN_SECONDS, seconds / 20)
     one_of("cost", cost, COSTS)
+    # Absolute, as importing the user's files may change the working folder.
+    folder, interrupted = None if out is None else Path(out).expanduser().absolute(), threading.Event()
     plan = make_plan(family, agents, sizes, seeds, budget, timeout, {} if cnf is None else {"cnf": cnf})
-    folder, interrupted = None if out is None else Path(out).expanduser(), threading.Event()
     with progress_bar(progress) as update:
         outcome = execute(
             plan,

@@ -34,6 +34,7 @@ def solve(
     from hardrl.agents.registry import AGENTS
     from hardrl.sat.dimacs import read_dimacs
     from hardrl.sweeps.plan import resolve_agent
+    from hardrl.sweeps.sources import searching
     from hardrl.tasks.decider import decide
     from hardrl.tasks.solving import answer_at_sight, solve_by_assigning
 
@@ -42,9 +43,9 @@ def solve(
     episodes, chosen = parse_budget(budget) or limits.BUDGET, resolve_agent(agent)
     formula = read_dimacs(file)
     at_sight = answer_at_sight(formula)
-    answer = at_sight or solver(
-        formula, partial(chosen.function, **chosen.options), budget=episodes, seed=seed
-    )
+    with searching(chosen.code.folders):
+        play = partial(chosen.function, **chosen.options)
+        answer = at_sight or solver(formula, play, budget=episodes, seed=seed)
 
     print(f"c failed attempts: {answer.failed_attempts}")
     if answer.assignment is not None:

@@ -34,17 +34,15 @@ def advance(
 
     `ended` and `won` must come in all False.
     """
-    stray = False
-    for i in range(len(actions)):
-        stray |= np.uint64(actions[i]) >= np.uint64(batch.num_actions)
+    stray: Any = False
+    for row in range(len(actions)):
+        stray |= np.uint64(actions[row]) >= np.uint64(batch.num_actions)
     if stray:
         return BAD_ACTION
     endings = 0
     for turn in range(len(actions) + _LAG):
-        i, behind = (
-            np.uint64(turn),
-            np.uint64(turn - _LAG),
-        )  # Unsigned, to spare the test for a negative index.
+        # Unsigned, to spare the test for a negative index.
+        i, behind = np.uint64(turn), np.uint64(turn - _LAG)
         if turn < len(actions):
             if batch.resting[i]:
                 _restart(batch, i)

@@ -42,8 +42,9 @@ def _sign_spreader(lanes: int) -> Any:
 spread_64_signs, spread_16_signs = _sign_spreader(64), _sign_spreader(16)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, unit: Any) -> Any:
-    """A pointer to the four words that begin `index` items of the type `unit` into `array`."""
+def _address(context: Any, builder: Any, kind: Any, place: Any, unit: Any) -> Any:
+    """A pointer to the four words at `place`, which is an array and an index in items of `unit`."""
+    array, index = place
     data = builder.bitcast(context.make_array(kind)(context, builder, array).data, unit.as_pointer())
     return builder.bitcast(builder.gep(data, [index]), _WORDS.as_pointer())
 
@@ -53,8 +54,8 @@ def or_four_words(typing_context: Any, target: Any, to: Any, source: Any, start:
     """target[to : to + 4] |= source[start : start + 4], on int64."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        into = _address(context, builder, target, *arguments[:2], _WORDS.element)
-        bits = _address(context, builder, source, *arguments[2:], _WORDS.element)
+        into = _address(context, builder, target, arguments[:2], _WORDS.element)
+        bits = _address(context, builder, source, arguments[2:], _WORDS.element)
         builder.store(builder.or_(builder.load(into, align=8), builder.load(bits, align=8)), into, align=8)
 
     return types.void(target, types.int64, source, types.int64), generate
@@ -69,8 +70,8 @@ def _code_spreader(groups: int) -> Any:
             shifts = _WORDS(None)
             for lane in range(_WORDS.count):
                 shifts = builder.insert_element(shifts, arguments[4], ir.IntType(32)(lane))
-            loaded = builder.load(_address(context, builder, codes, *arguments[2:4], _BYTES.element), align=1)
-            into = _address(context, builder, signs, *arguments[:2], _BYTES.element)
+            loaded = builder.load(_address(context, builder, codes, arguments[2:4], _BYTES.element), align=1)
+            into = _address(context, builder, signs, arguments[:2], _BYTES.element)
             for group in range(groups):
                 shifted = builder.lshr(loaded, builder.add(shifts, _WORDS([2 * group] * _WORDS.count)))
                 two, one = (

@@ -17,13 +17,14 @@ def diagnose(runs: pd.DataFrame, growth: Growth) -> str:
     """A few sentences on one agent, from the largest size at which it had time to show anything."""
     runs = runs[(runs["status"] != "crashed") & runs["new_attempts"].notna()]
     stuck = runs[(runs["status"] != "solved") & (runs["episodes"] >= _FEWEST_EPISODES)]
+    escapes = growth.chance_ratio is not None and growth.chance_ratio < _FAR_BELOW_CHANCE
     largest = (runs if stuck.empty else stuck)["size"].max()
     if not stuck.empty:
         stuck = stuck[stuck["size"] == largest]
-        return f"{_on_novelty(stuck, largest)} {_on_keys(stuck['keys_right'].dropna())}".strip()
+        return f"{_on_novelty(stuck, largest)} {_on_keys(stuck['keys_right'].dropna(), escapes)}".strip()
     # The winning attempt has every key right, so a solved run shows learning only if luck cannot explain it.
     keys = runs[runs["size"] == largest]["keys_right"].dropna()
-    if growth.chance_ratio is not None and growth.chance_ratio < _FAR_BELOW_CHANCE and _beats_a_coin(keys):
+    if escapes and _beats_a_coin(keys):
         return f"It learns from its failures: at size {largest}, {_late(keys)}."
     return ""
 
@@ -40,11 +41,13 @@ def _on_novelty(stuck: pd.DataFrame, size: int) -> str:
     )
 
 
-def _on_keys(keys: pd.Series) -> str:
+def _on_keys(keys: pd.Series, escapes: bool) -> str:
     if keys.empty:
         return ""
     if _beats_a_coin(keys):
         return f"It learns from its failures: {_late(keys)}, so a larger budget may finish the job."
+    if escapes:
+        return f"It learns at smaller sizes, but there it stalled: {_late(keys)}, where a coin gets 50%."
     return (
         f"It gains nothing measurable from its failures: {_late(keys)}, where a coin gets 50%. "
         "Train it on a signal that tells which part of an attempt failed."

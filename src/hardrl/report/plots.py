@@ -12,7 +12,7 @@ from hardrl.report.canvas import GREY, house_style, look, new_axes, plain_log_ti
 _MOST_VECTOR_POINTS = 4000  # Beyond this, the runs become an image inside the plot, which keeps it small.
 _CHANCE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.3, "zorder": 3}
 _BOUND: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.5, "zorder": 3}
-_CENSORED = {"marker": "^", "markerfacecolor": "none", "linestyle": "none", "markersize": 5}
+_CENSORED: dict[str, Any] = {"marker": "^", "markerfacecolor": "none", "linestyle": "none", "markersize": 5}
 
 
 def draw_plots(analysis: Analysis) -> dict[str, Figure]:
@@ -54,7 +54,10 @@ def _growth(analysis: Analysis) -> Figure:
             place = (index + 0.5) / len(analysis.agents)
             x = own["size"] + 0.8 * (place - 0.5) * min(np.diff(sizes).tolist(), default=1)
             y, solved = own[cost].clip(lower=low), own["status"] == "solved"
-            shared = look(index) | {"linestyle": "none", "rasterized": len(runs) > _MOST_VECTOR_POINTS}
+            shared: dict[str, Any] = look(index) | {
+                "linestyle": "none",
+                "rasterized": len(runs) > _MOST_VECTOR_POINTS,
+            }
             axes.plot(x[solved], y[solved], **shared, markersize=3.2, alpha=0.45, markeredgewidth=0)
             axes.plot(x[~solved], y[~solved], **shared | _CENSORED, markeredgewidth=0.8)
             _fitted_law(axes, agent, index, place)

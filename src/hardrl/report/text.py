@@ -21,12 +21,16 @@ def growth_text(growth: Growth) -> str:
     """The law that the verdict names with its interval, or both laws where it names none."""
     laws = []
     if growth.verdict != "polynomial" and growth.base_interval:
-        laws.append("base {:.2f} ({:.2f} to {:.2f})".format(growth.base, *growth.base_interval))
+        laws.append(_with_interval("base", growth.base, growth.base_interval, ".2f"))
     if growth.verdict != "exponential" and growth.degree_interval:
-        laws.append("degree {:.1f} ({:.1f} to {:.1f})".format(growth.degree, *growth.degree_interval))
+        laws.append(_with_interval("degree", growth.degree, growth.degree_interval, ".1f"))
     if not laws and growth.lower_bound is not None:
         return f"over {figure(growth.lower_bound)} {growth.unit}"
     return " or ".join(laws) or "–"
+
+
+def _with_interval(name: str, value: float | None, interval: tuple[float, float], digits: str) -> str:
+    return f"{name} {value:{digits}} ({interval[0]:{digits}} to {interval[1]:{digits}})"
 
 
 def chance_text(growth: Growth) -> str:

@@ -18,7 +18,7 @@ import cloudpickle
 from hardrl.errors import InputError
 from hardrl.options import one_of
 from hardrl.sweeps.fingerprint import Fingerprint
-from hardrl.sweeps.sources import Source, SourceImporter, collect, imports_of, is_users
+from hardrl.sweeps.sources import Source, SourceImporter, collect, imports_of, is_users, searching
 
 # Set while a user's file is being imported, by this process or by the one that started it.
 IMPORTING = "HARDRL_IMPORTING"
@@ -33,13 +33,12 @@ class Code:
     sources: Mapping[str, Source] = field(default_factory=dict)
     module: str = ""
     attribute: str = ""
-    folder: str = ""  # where the module's own imports are looked up
+    folders: tuple[str, ...] = ()  # the module's own folder, then any that it adds to sys.path
 
     def load(self, importer: SourceImporter) -> tuple[Callable[..., Any], dict[str, Any]]:
         """The function and its options, with globals that no earlier run has touched."""
         importer.serve(self.sources)
-        if self.folder and self.folder not in sys.path:
-            sys.path.insert(0, self.folder)
+        sys.path[:0] = [folder for folder in self.folders[:1] if folder not in sys.path]
         with _importing():
             function, options = pickle.loads(self.pickled)
             if self.module:
@@ -70,7 +69,7 @@ def from_reference(reference: str, options: Mapping[str, Any]) -> tuple[Code, Ca
     where, _, attribute = reference.rpartition(":")
     is_file = where.endswith(".py") or os.sep in where
     folder = str(Path(where).expanduser().resolve().parent if is_file else Path.cwd())
-    with _importing(), _searching(folder):
+    with _importing(), searching([folder]) as folders:
         module, sources = _file_sources(Path(where).expanduser()) if is_file else (where, collect([where]))
         importer = SourceImporter()
         importer.serve(sources)
@@ -78,15 +77,16 @@ def from_reference(reference: str, options: Mapping[str, Any]) -> tuple[Code, Ca
             imported = importer.run_afresh(module) if module in sources else importlib.import_module(module)
         except (Exception, SystemExit) as error:
             raise InputError(f"{where} cannot be imported: {_one_line(error)}") from error
+        if module in sources:  # The file may have extended sys.path, and so reach more than it seemed to.
+            sources = collect(imports_of(sources[module]) if is_file else [module]) | sources
     function = _attribute(imported, attribute)
     if module not in sources:  # An installed package, which workers have too, and an upgrade may change.
         sources_of_record = {module: Source("", Path(imported.__file__ or os.devnull).read_bytes())}
         code = from_function(reference, function, options)
         return Code(_hash(code.fingerprint, sources_of_record), code.pickled, code.sources), function
     fingerprint = _hash(Fingerprint().of((attribute, sorted(options.items()))), sources)
-    return Code(
-        fingerprint, cloudpickle.dumps((None, dict(options))), sources, module, attribute, folder
-    ), function
+    pickled = cloudpickle.dumps((None, dict(options)))
+    return Code(fingerprint, pickled, sources, module, attribute, tuple(folders)), function
 
 
 def _file_sources(file: Path) -> tuple[str, dict[str, Source]]:
@@ -154,25 +154,11 @@ def _one_line(error: BaseException) -> str:
 
 @contextmanager
 def _importing() -> Iterator[None]:
+    """A file that parses its command line must not see hardrl's."""
     os.environ[IMPORTING] = "1"
+    arguments, sys.argv = sys.argv, sys.argv[:1]
     try:
         yield
     finally:
+        sys.argv = arguments
         os.environ.pop(IMPORTING, None)
-
-
-@contextmanager
-def _searching(folder: str) -> Iterator[None]:
-    """Look in `folder` first, and afterwards forget what was imported from it: the next agent has its own."""
-    before = set(sys.modules)
-    sys.path.insert(0, folder)
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.path.remove(folder)
-        for name in set(sys.modules) - before:
-            if "." not in name and Path(getattr(sys.modules[name], "__file__", None) or "/").parent == Path(
-                folder
-            ):
-                del sys.modules[name]

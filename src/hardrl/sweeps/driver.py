@@ -20,6 +20,7 @@ from hardrl.sweeps.plan import Plan
 from hardrl.sweeps.pool import LocalPool, Pool
 from hardrl.sweeps.runs import REVISION, Job
 from hardrl.sweeps.schedule import Schedule
+from hardrl.sweeps.sources import searching
 from hardrl.sweeps.store import Record, Store, open_store
 
 _TICK_SECONDS = 0.05
@@ -48,7 +49,8 @@ def execute(
     progress: Progress,
 ) -> Outcome:
     with closing(_open_pool(plan, jobs, scheduler)) as pool:
-        plan.check_pairings()  # Meanwhile, the workers start.
+        with searching(plan.family_code.folders):
+            plan.check_pairings()  # Meanwhile, the workers start.
         with open_store(folder) as store, _signals_set(interrupted):
             store.adopt(
                 _settings(plan, cost), {label: agent.code.fingerprint for label, agent in plan.agents.items()}

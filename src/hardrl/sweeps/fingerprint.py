@@ -1,17 +1,22 @@
 """A hash of what a Python object would do, the same in every process, to tell if stored runs still apply."""
 
+import copyreg
 import dis
+import functools
 import hashlib
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...))
-_BOOKKEEPING = {"_abc_impl", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"}
+# A dataclass writes memory addresses into its `__doc__`.
+_BOOKKEEPING = {"_abc_impl", "__dict__", "__doc__", "__weakref__", "__firstlineno__", "__slotnames__"}
+_BOOKKEEPING |= {"__annotate_func__", "__annotations_cache__"}  # Python 3.14's lead to the line number.
 
 
 class Fingerprint:
@@ -50,32 +55,38 @@ class Fingerprint:
             self.imported.update(_operands(value, "IMPORT_NAME"))
             return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable]
         if isinstance(value, list | tuple):
-            return value
+            return value if type(value) in (list, tuple) else [type(value), *value]
         if isinstance(value, set | frozenset):
             return sorted(map(self.of, value))
         if isinstance(value, Mapping):
             return list(value.items())
         if isinstance(value, property):
             return [value.fget, value.fset]
+        if isinstance(value, MethodType):
+            return [value.__func__, value.__self__]
+        if isinstance(value, functools.partial):
+            return [value.func, value.args, value.keywords]
+        if isinstance(value, Space):  # Sampling from a space does not change what it is.
+            return [type(value), {name: part for name, part in vars(value).items() if name != "_np_random"}]
         with suppress(Exception):
             return self._contents(value)
         return []
 
     def _contents(self, value: Any) -> Collection[Any]:
-        if hasattr(
-            value, "__wrapped__"
-        ):  # Compiled and cached functions carry an identifier of their process.
+        # Compiled and cached functions carry an identifier of their process.
+        if type(value).__module__ not in self._by_value and hasattr(value, "__wrapped__"):
             return [value.__wrapped__]
         if hasattr(value, "__array__"):
             array = np.asarray(value.detach() if hasattr(value, "detach") else value)
             data = array.tolist() if array.dtype.hasobject else hashlib.sha256(array.tobytes()).hexdigest()
             return [str(array.dtype), array.shape, data]
-        reduced = value.__reduce_ex__(4)
+        reducer = copyreg.dispatch_table.get(type(value))
+        reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
     def _definition(self, value: Any) -> Collection[Any]:
         module = value.__module__
-        if module in sys.modules and module not in self._by_value and "<" not in value.__qualname__:
+        if module in sys.modules and module not in self._by_value and _goes_by_its_name(value):
             self.imported.add(module)
             return [module, value.__qualname__]
         if isinstance(value, type):
@@ -88,9 +99,19 @@ class Fingerprint:
             value.__code__,
             value.__defaults__,
             value.__kwdefaults__,
+            vars(value),
             [_held(cell) for cell in value.__closure__ or ()],
             [value.__globals__[name] for name in used],
         ]
+
+
+def _goes_by_its_name(value: Any) -> bool:
+    """False for a local definition, and for a wrapper that has only borrowed the name of what it wraps."""
+    named: Any = sys.modules[value.__module__]
+    for name in value.__qualname__.split("."):
+        named = getattr(named, name, None)
+    is_borrowed = "__wrapped__" in vars(value) and getattr(named, "__func__", named) is not value
+    return "<" not in value.__qualname__ and not is_borrowed
 
 
 def _operands(code: CodeType, *operations: str) -> Iterator[str]:

@@ -66,7 +66,7 @@ class Panel:
         diagnostics, curve = sheet.diagnostics(), sheet.regret_curve() if gauges["tracks_regret"] else []
         if curve:
             diagnostics["total_regret"] = curve[-1][1]
-        chances = {name: float(gauges[name]) for name in ("chance_episodes", "chance_steps")}
+        chances: dict[str, Any] = {name: float(gauges[name]) for name in ("chance_episodes", "chance_steps")}
         return Run(
             job,
             status,

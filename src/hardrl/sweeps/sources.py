@@ -5,11 +5,12 @@ import functools
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -19,7 +20,7 @@ _INSTALLED = (
     sysconfig.get_path("stdlib"),
     *site.getsitepackages(),
     site.getusersitepackages(),
-    Path(__file__).parents[1],
+    str(Path(__file__).parents[1]),
 )
 
 
@@ -92,7 +93,43 @@ def _find(name: str) -> importlib.machinery.ModuleSpec | None:
     return None
 
 
-class SourceImporter(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+@contextmanager
+def searching(folders: Sequence[str]) -> Iterator[list[str]]:
+    """Import from `folders` first, and afterwards forget what came from them: the next agent has its own.
+
+    By then, the list also holds the folders that the imported code added to `sys.path`.
+    """
+    path, searched, hidden = list(sys.path), list(folders), _forget(folders)
+    before = dict(sys.modules) | hidden
+    sys.path[:0] = folders
+    importlib.invalidate_caches()
+    try:
+        yield searched
+    finally:
+        searched += [os.path.abspath(entry) for entry in sys.path if entry not in (*path, *folders)]
+        _forget(searched)
+        sys.modules.update(before)
+        sys.path[:] = path
+
+
+def _forget(folders: Sequence[str]) -> dict[str, ModuleType]:
+    """Unload and return the user's modules and packages that bear the name of one in `folders`."""
+    loaded = dict(sys.modules)
+    tops = {
+        name
+        for name, module in loaded.items()
+        if "." not in name and name != "__main__" and importlib.machinery.PathFinder.find_spec(name, folders)
+        if _is_users_module(module)
+    }
+    return {name: sys.modules.pop(name) for name in loaded if name.partition(".")[0] in tops}
+
+
+def _is_users_module(module: ModuleType) -> bool:
+    inits = (os.path.join(folder, "__init__.py") for folder in getattr(module, "__path__", ()))
+    return is_users(getattr(module, "__file__", None) or next(inits, ""))
+
+
+class SourceImporter(importlib.abc.SourceLoader):
     """Imports modules from collected sources, ahead of whatever is on this machine's disk."""
 
     def __init__(self) -> None:
@@ -111,6 +148,8 @@ class SourceImporter(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
 
     def run_afresh(self, name: str) -> ModuleType:
         """Execute a module again, so that nothing in its globals is left from an earlier run."""
+        if parent := name.rpartition(".")[0]:
+            importlib.import_module(parent)  # First, as it may import from this very module.
         spec = self.find_spec(name)
         assert spec is not None
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
@@ -123,6 +162,10 @@ class SourceImporter(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
     def get_data(self, path: str) -> bytes:
         served = (source.text for source in self._sources.values() if source.path == path)
         return next(served) if path.endswith(".py") else Path(path).read_bytes()
+
+    def get_resource_reader(self, name: str) -> Any:
+        """What `importlib.resources` needs to find a package's data files."""
+        return importlib.machinery.SourceFileLoader(name, self.get_filename(name)).get_resource_reader(name)
 
     def get_code(self, name: str) -> CodeType:
         return _compile(self._sources[name])

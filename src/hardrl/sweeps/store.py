@@ -126,7 +126,7 @@ class Store:
         rows = database.execute(
             "SELECT runs.* FROM runs JOIN agents ON label = agent ORDER BY agents.rowid, size, seed"
         )
-        runs = [Run(Job(*row[:3]), *row[3:10], *map(json.loads, row[10:13]), row[13]) for row in rows]
+        runs = [Run(Job(*row[:3]), *row[3:10], *map(json.loads, row[10:13]), *row[13:]) for row in rows]
         return Record(self._settings(), agents, runs)
 
     def _settings(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from hardrl.errors import InputError
 from hardrl.sweeps.panel import PANEL_BYTES, Panel
 from hardrl.sweeps.runs import Brief, Job, Run
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.1
 # How long an agent has to return by itself: once time is up, and once it is stopped for another reason.
 _TIME_UP_GRACE, _HALT_GRACE = 0.25, 5.0
 # Imports and compilation are off a run's clock, but under a time limit they may not take for ever either.
@@ -68,12 +68,10 @@ class Worker:
                 self._briefed = True
             self._channel.send(job)
             if self._wait(limit, stopping):
-                return self._with_limit(self._channel.recv(), limit)
-        return (
-            self._with_limit(self._post_mortem(job), limit)
-            if panel.gauges["began"] or not stopping.is_set()
-            else None
-        )
+                return self._with_limit(self._channel.recv(), limit, stopping)
+        if stopping.is_set() and not panel.gauges["began"]:
+            return None
+        return self._with_limit(self._post_mortem(job), limit, stopping)
 
     def close(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -121,10 +119,11 @@ class Worker:
         error = f"{stack}{_how_it_died(self._process.returncode)}" if status == "crashed" else ""
         return panel.as_run(job, status, self._cpu, error=error)
 
-    def _with_limit(self, run: Run, limit: float) -> Run:
+    def _with_limit(self, run: Run, limit: float, stopping: threading.Event) -> Run:
         if run.status != "timeout":
             return run
-        return replace(run, time_limit=limit if self._panel.wall_seconds() > limit else 0.0)
+        is_interrupted = stopping.is_set() and self._panel.wall_seconds() <= limit
+        return replace(run, time_limit=0.0 if is_interrupted else limit)
 
 
 def _how_it_died(code: int) -> str:

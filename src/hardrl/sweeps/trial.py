@@ -75,7 +75,7 @@ class Trials:
         if self._family is None or brief.family.module:
             self._family = Family(*brief.family.load(self._importer))
         agent, options = brief.agents[job.agent].load(self._importer)
-        _seed_torch(seed)
+        _seed_globals(seed)  # Again, or what a module does on import would mark a worker's first run alone.
         panel.gauges["began"] = 1
         with panel.running():
             world = self._family.world(job.size, job.seed)
@@ -87,12 +87,14 @@ class Trials:
         check_pairing(agent, task, options)  # Off the clock, as it imports the agent's libraries.
 
         panel.gauges["cpu"] = 0.0
-        status = "budget"
-        with panel.running(), suppress(Stop):
-            policy = agent(task, **options)
+        policy = None
+        with panel.running():
+            with suppress(Stop):
+                policy = agent(task, **options)
+            status = "gave-up" if task.remaining else "budget"
             if task.remaining:
-                status = "gave-up"
-                play_policy(task, policy, world.problem or Problem)
+                with suppress(Stop):
+                    play_policy(task, policy, world.problem or Problem)
         if world.problem and not world.problem.has_verdict and "value_estimate" in task.records:
             task.record(value_error=abs(task.records["value_estimate"] - _start_value(world.problem)))
             return "solved"
@@ -116,8 +118,5 @@ def _seed_globals(seed: int) -> None:
     """An agent that uses global generators still gives the same run on any worker."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
-
-
-def _seed_torch(seed: int) -> None:
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)

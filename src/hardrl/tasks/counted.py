@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from hardrl.compiling import entry_point
@@ -32,9 +32,9 @@ class _Counted:
         self.observation_space = inner.observation_space
         self.action_space = inner.action_space
         self.metadata, self.render_mode = dict(inner.metadata), inner.render_mode
-        first = getattr(inner, "envs", [inner])[0]
-        if hasattr(first.unwrapped, "compute_reward"):
-            reward_of = first.unwrapped.compute_reward
+        self.np_random = np.random.default_rng(derive_seed("wrappers", noise_seed))
+        first = inner.envs[0] if isinstance(inner, SyncVectorEnv) else inner
+        if reward_of := _compute_reward(first):
             self.compute_reward = lambda *goals, **named: reward_of(*goals, **named)
 
     def _salted(self, seed: Any) -> Any:
@@ -104,7 +104,7 @@ class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
         self._hold(inner, tally, noise_seed, inner.num_envs)
         self.num_envs, self.autoreset_mode = inner.num_envs, inner.metadata["autoreset_mode"]
         self.single_observation_space = inner.single_observation_space
-        self.single_action_space = inner.single_action_space
+        self.single_action_space = seeded_copy(inner.single_action_space, "single actions", noise_seed)
         self._same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._no_regrets, self._none = np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
         example = np.zeros(1, np.int64), self._no_regrets, self._none, self._none, False
@@ -129,7 +129,7 @@ class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
         else:
             codes = np.array([_action_code(one) for one in iterate(inner.action_space, actions)], np.int64)
             regrets, ended = self._no_regrets, ended | truncated
-            won = ended & won.astype(bool)
+            won = ended & won.astype(bool).reshape(ended.shape)
         halt = self._count(tally.books, self._lanes, codes, regrets, ended, won, self._same_step)
         if tally.winning_observation is None and np.count_nonzero(won):
             last = (
@@ -145,6 +145,20 @@ class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
 
 
 _FRESH = np.zeros((), EPISODE)[()]
+
+
+def seeded_copy(space: gymnasium.Space[Any], role: str, seed: int) -> gymnasium.Space[Any]:
+    """A space whose samples are the same in every repeat of a run."""
+    twin = copy.deepcopy(space)
+    twin.seed(derive_seed(role, seed))
+    return twin
+
+
+def _compute_reward(env: Any) -> Any:
+    """That of the outermost layer that has one, as a wrapper often adds the goals."""
+    while isinstance(env, gymnasium.Wrapper) and not hasattr(env, "compute_reward"):
+        env = env.env
+    return getattr(env, "compute_reward", None)
 
 
 def _action_code(action: Any) -> int:

@@ -8,6 +8,8 @@ from hardrl.envs.problem import Problem
 from hardrl.tasks.task import Task
 
 _EPISODES, _WINDOWS = 20, 3
+# Where the horizon is only a guess, a policy that walks in circles may never end its episode.
+_LONGEST_IN_HORIZONS = 100
 
 
 def play_policy(task: Task, returned: Any, rules: Problem | type[Problem]) -> None:
@@ -20,12 +22,13 @@ def play_policy(task: Task, returned: Any, rules: Problem | type[Problem]) -> No
         return
     env = task.make_env(**task.env_options)
     for _ in range(_WINDOWS * rules.low_regret.window if rules.low_regret else _EPISODES):
-        observation, ended = env.reset()[0], False
-        while not ended:
+        observation, _ = env.reset()
+        for _ in range(_LONGEST_IN_HORIZONS * task.horizon):
             action = policy(observation)
             if isinstance(action, tuple) and not isinstance(env.action_space, spaces.Tuple):
                 action = action[0]  # `predict` adds a recurrent state.
             observation, _, terminated, truncated, _ = env.step(action)
-            ended = terminated or truncated
+            if terminated or truncated:
+                break
         if task.solved:
             return

@@ -16,7 +16,7 @@ from hardrl.envs.problem import Problem
 from hardrl.envs.registry import SHELL_OPTIONS
 from hardrl.errors import InputError
 from hardrl.options import one_of, real_number
-from hardrl.tasks.counted import CountedEnv, CountedVectorEnv
+from hardrl.tasks.counted import CountedEnv, CountedVectorEnv, seeded_copy
 from hardrl.tasks.game import Game, new_game
 from hardrl.tasks.priors import priors_of
 from hardrl.tasks.sheet import RUN_COLUMNS, RUNNING, Sheet
@@ -30,6 +30,19 @@ _OWN_COLUMNS = {*RUN_COLUMNS, "new_attempts", "keys_right", "total_regret", "env
 
 class NotOffered(InputError, AttributeError):
     """The task lacks what was asked for, so `hasattr(task, name)` is False."""
+
+
+def _plain(value: Any) -> Any:
+    """A snapshot of `value` in which NumPy's and PyTorch's numbers are Python's, keys included."""
+    if isinstance(value, dict):
+        return {
+            key.item() if isinstance(key, np.generic) else key: _plain(part) for key, part in value.items()
+        }
+    if isinstance(value, list):
+        return [_plain(part) for part in value]
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 class Task:
@@ -109,9 +122,9 @@ class Task:
     def from_problem(cls, problem: Problem, **settings: Any) -> Self:
         return cls(ProblemWorld(problem), **settings)
 
-    @property
+    @cached_property
     def action_space(self) -> gymnasium.Space[Any]:
-        return self._world.action_space
+        return seeded_copy(self._world.action_space, "task actions", self.seed)
 
     @property
     def episodes(self) -> int:
@@ -167,13 +180,13 @@ class Task:
         for name, value in values.items():
             if name in _OWN_COLUMNS:
                 raise InputError(f"{name} is a column that hardrl fills itself; record under another name")
-            self.records[name] = value.tolist() if hasattr(value, "tolist") else value
+            self.records[name] = _plain(value)
 
     def close(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """End the task, and return its records and the agent's environment options as plain JSON data."""
         self._tally.close()
         records, options = json.loads(
-            json.dumps([self.records, self.env_options], default=repr, skipkeys=True)
+            json.dumps(_plain([self.records, self.env_options]), default=repr, skipkeys=True)
         )
         return records, options
 

@@ -1,6 +1,7 @@
 """The two things that can stand behind a task: a built-in problem, or a user's own environment."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
 
@@ -102,18 +103,20 @@ class EnvWorld:
         return (np.asarray(observation)[None] if single else np.asarray(observation)), single
 
     def simulate(self, observations: Any, actions: Any, rng: np.random.Generator) -> Transitions:
-        steps = [self._extras["simulate"](*pair) for pair in zip(observations, actions, strict=True)]
+        # Each result is copied as it arrives, here and below: a function may reuse one array for all.
+        pairs = zip(observations, actions, strict=True)
+        steps = [deepcopy(self._extras["simulate"](*pair)[:3]) for pair in pairs]
         successors, rewards, ended = ([step[field] for step in steps] for field in range(3))
         batch = successors if self.observation_space.shape is None else np.array(successors)
         return batch, np.array(rewards, float), np.array(ended, bool), np.zeros(len(steps), bool)
 
     def _states(self, level: int) -> Array:
         states = self._extras["states"]
-        return np.array(list(states(level) if callable(states) else states[level]))
+        return np.array([np.array(one) for one in (states(level) if callable(states) else states[level])])
 
     def _features(self, name: str, observation: Any) -> Array:
         observations, single = self.as_batch(observation)
-        features = np.array([self._extras[name](one) for one in observations], float)
+        features = np.array([np.array(self._extras[name](one), float) for one in observations])
         shape = "[d]" if name == "state_features" else "[actions, d]"
         if features.ndim != 2 + shape.count(","):
             raise InputError(f"{name} must return an array {shape}, not one of shape {features.shape[1:]}")
