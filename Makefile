@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # One fixed release keeps the neural tests' seeded results stable.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test
+.PHONY: demo test bench
 
 demo: $(VENV)/.base
 	$(BIN)/hardrl demo --out results/demo
@@ -15,6 +15,9 @@ test: $(VENV)/.dev
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto --dist worksteal
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
