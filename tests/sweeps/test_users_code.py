@@ -128,6 +128,7 @@ def holding_a_lock(lock=None):
         (Corridor, ["resolution"], "resolution needs .*formula"),
         ("aggregate", [holding_a_lock()], "cannot be sent to a worker"),
         ("aggregate", [lambda task: 1, lambda task: 2], "both called <lambda>"),
+        ("aggregate", {"random": "bellman"}, "kept for uniform play"),
         ("aggregate", [], "at least one agent"),
     ],
 )

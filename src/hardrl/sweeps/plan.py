@@ -88,6 +88,10 @@ def make_plan(
     )
     ladder = _checked_sizes(chosen, chosen.traits.default_sizes(chosen.options) if sizes is None else sizes)
     labelled = _labelled(agents)
+    if labelled.get("random", "random") not in ("random", load_agent("random")):
+        raise InputError(
+            "the label random is kept for uniform play, which measures chance. Rename your agent"
+        )
     limits.whole_number("the number of runs", len(labelled) * len(ladder) * seeds, most=limits.RUNS)
     resolved = {name: resolve_agent(spec) for name, spec in labelled.items()}
     return Plan(label, chosen, code, resolved, ladder, sizes is None, seeds, budget, timeout)
