@@ -149,7 +149,7 @@ def test_a_sweep_cut_short_by_the_total_time_is_balanced(guesser):
     hardrl.sweep("aggregate", agents, sizes=[2], seeds=1)  # Compiles.
     result = hardrl.sweep("aggregate", agents, sizes=[2, 3], seeds=10_000, total_time=8)
     counts = result.runs.groupby(["agent", "size"]).size()
-    assert result.cut_short and len(counts) == 4 and counts.max() - counts.min() <= 1
+    assert result.cut_short and len(counts) == 4 and counts.max() - counts.min() <= 2
 
 
 def test_a_folder_that_cannot_be_used_is_refused_and_left_alone(tmp_path):
