@@ -1,11 +1,13 @@
 import csv
 import json
 import os
+import re
 import shutil
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 from hardrl.api import Result
 from hardrl.report.analysis import analyse
@@ -13,6 +15,7 @@ from hardrl.report.canvas import COLOURS
 from hardrl.report.claims_report import write_claims_report
 from hardrl.report.files import write_report
 from hardrl.report.findings import Check, Finding, Plot, Series
+from hardrl.report.terminal import print_analysis
 from hardrl.sweeps.runs import Job, Run
 from hardrl.sweeps.store import Record
 
@@ -144,6 +147,12 @@ def test_diagnostics_become_a_sentence(new, keys, said, unsaid):
         analysed(guessing("a", diagnostics={"new_attempts": new, "keys_right": keys})).agents[0].diagnosis
     )
     assert all(part in diagnosis for part in said) and unsaid not in diagnosis
+
+
+def test_a_narrow_terminal_keeps_names_and_verdicts_whole():
+    console = Console(width=80, record=True)
+    print_analysis(analysed(guessing("bellman-hindsight", chance_episodes=7.0)), console)
+    assert re.search(r"bellman-hindsight +exponential", console.export_text())
 
 
 def test_chance_is_exact_or_measured_or_left_out():

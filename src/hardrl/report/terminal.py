@@ -16,6 +16,7 @@ from hardrl.report.findings import Finding
 from hardrl.sweeps import driver
 from hardrl.sweeps.runs import Job
 
+_LONGEST_WORD = 24
 _STYLES = {
     "polynomial": "bold blue",
     "exponential": "bold dark_orange",
@@ -30,9 +31,11 @@ def new_console() -> Console:
 
 
 def plain_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column in columns:
-        table.add_column(column, overflow="fold")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for place, column in enumerate(columns):
+        # In a narrow terminal, wrap the columns that have spaces, and leave names and verdicts whole.
+        words = all(" " not in row[place] and len(row[place]) <= _LONGEST_WORD for row in rows)
+        table.add_column(column, overflow="fold", no_wrap=words and " " not in column)
     for row in rows:
         table.add_row(*(Text(cell, style=_STYLES.get(cell, "")) for cell in row))
     return table
@@ -60,7 +63,7 @@ def progress_bar(shown: bool) -> Iterator[driver.Progress]:
     """A bar on standard error, if that is a terminal or a notebook. Its total grows as agents climb."""
     console = Console(stderr=True)
     bar = Progress(
-        BarColumn(),
+        BarColumn(bar_width=16),
         MofNCompleteColumn(),
         "runs",
         TimeElapsedColumn(),
@@ -72,7 +75,7 @@ def progress_bar(shown: bool) -> Iterator[driver.Progress]:
     task = bar.add_task("starting", total=None)
 
     def update(done: int, total: int, flying: list[Job]) -> None:
-        running = ", ".join(f"{printable(job.agent)[:30]} at {job.size}" for job in flying[:2])
+        running = ", ".join(f"{printable(job.agent)[:16]} at {job.size}" for job in flying[:2])
         bar.update(task, completed=done, total=total, description=running)
 
     if not bar.disable:
