@@ -39,6 +39,24 @@ def test_workers_share_a_cold_cache_and_an_edited_step_is_recompiled(tmp_path):
     assert play(tmp_path) == [["7.0", "0", "True"]]
 
 
+OWN_MODEL = """
+import typing
+from hardrl.envs.dynamics import register_dynamics
+from hardrl.envs.single import _advance
+import numpy as np
+class OwnModel(typing.NamedTuple):
+    unused: int
+register_dynamics(OwnModel, lambda model, state, action, noise: ({}, 1, 0.0), lambda model, state, seen: None)
+print(_advance(OwnModel(0), np.zeros(1), 0, np.zeros(1), np.zeros(1))[0])
+"""
+
+
+def test_a_step_from_outside_the_package_is_never_stale():
+    for reward in ("1.0", "2.0"):
+        output = subprocess.check_output([sys.executable, "-c", OWN_MODEL.format(reward)], text=True)
+        assert output.strip() == reward
+
+
 def test_a_read_only_install_without_any_cache_works(tmp_path):
     # A file where each cache folder would go stops even root from writing one.
     package = copy_of_package(tmp_path)

@@ -59,17 +59,24 @@ class _SourceKeyedCache(FunctionCache):
         return str(signature), codegen.magic_tuple(), tuple(sorted(map(_fingerprint, modules)))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError), self._lock():
-            return super().load_overload(signature, context)
+        if _is_ours(signature):
+            with suppress(OSError), self._lock():
+                return super().load_overload(signature, context)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(OSError), self._lock():
-            super().save_overload(signature, result)
+        if _is_ours(signature):
+            with suppress(OSError), self._lock():
+                super().save_overload(signature, result)
 
     def _lock(self) -> FileLock:
         """Two processes that save different signatures at once would pick the same file name."""
         return FileLock(Path(self.cache_path) / "numba.lock", timeout=30, poll_interval=0.005)
+
+
+def _is_ours(signature: Any) -> bool:
+    """False for a model from outside the package, whose edits the cache could not notice."""
+    return all(module.startswith("hardrl.") for module in _defining_modules(signature))
 
 
 def _defining_modules(types: Any) -> Iterator[str]:

@@ -157,7 +157,7 @@ def _fit_noise(sample: _Sample, bounded: Flags) -> tuple[Floats, Floats, float]:
         by_move = sample.total(by_noise) * scale / spread
         by_spread = sample.total(by_noise * noise) + freedom + by_drift
         total = -value.sum() + freedom @ log_spread + drift @ drift / 2
-        return total, np.r_[by_move, by_spread, -by_tail.sum()] / root
+        return float(total), np.r_[by_move, by_spread, -by_tail.sum()] / root
 
     count = len(runs)
     bounds = np.array([(-np.inf, np.inf)] * count + [np.log(SPREAD_RANGE)] * count + [np.log(TAIL_RANGE)])

@@ -88,7 +88,7 @@ def _back_up(blocks: list[Block]) -> dict[Edge, float]:
     labels: list[float] = []
     for block in reversed(blocks):
         interpolated = np.split(block.coefficients @ labels, len(block.boundary)) if block.boundary else []
-        values = {node: row.max() for node, row in zip(block.boundary, interpolated, strict=True)}
+        values = {node: float(row.max()) for node, row in zip(block.boundary, interpolated, strict=True)}
         for layer in reversed(block.layers):
             for edge in layer:
                 q[edge] = edge.rewards / edge.draws + (values[edge.target] if edge.target else 0.0)
