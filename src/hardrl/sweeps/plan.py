@@ -99,14 +99,14 @@ def make_plan(
 
 def resolve_agent(spec: Spec) -> Agent:
     name, options = parse_spec(spec) if isinstance(spec, str) else (_label(spec), {})
-    if isinstance(spec, str) and _is_reference(name):
+    if not isinstance(spec, str):
+        code, function = from_function(name, spec, options), spec
+    elif _is_reference(name):
         code, function = from_reference(name, options)
     else:
-        function = load_agent(name) if isinstance(spec, str) else spec
-        code = from_function(name, function, options)
+        function = load_agent(name)
+        code = _known_by(from_function(name, function, options), name, options)
     check_options(name, function, 1, options)
-    if isinstance(spec, str) and not _is_reference(name):
-        code = _known_by(code, name, options)
     return Agent(function, options, code)
 
 

@@ -41,19 +41,12 @@ def decide(
         policy = agent(learning)
         if trials := min(rollouts, learning.remaining):
             tasks.append(Task.from_problem(simulator, budget=trials, **settings))
-            _play_out(tasks[-1], policy, simulator)
+            play_policy(tasks[-1], policy, simulator, episodes=trials)
     attempts = sum(task.episodes for task in tasks)
     for task in tasks:
         if task.solved:
             return Answer(_checked(simulator, simulator.assignment(task.winning_observation)), attempts - 1)
     return Answer(None, attempts)
-
-
-def _play_out(task: Task, policy: Any, simulator: FlipSimulator) -> None:
-    """Spend the task's budget. `play_policy` plays a few episodes, or none if it is given no policy."""
-    play_policy(task, policy, simulator)
-    while task.episodes and task.remaining:
-        play_policy(task, policy, simulator)
 
 
 def _checked(simulator: FlipSimulator, played: Array) -> Array | None:

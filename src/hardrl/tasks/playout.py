@@ -12,8 +12,10 @@ _EPISODES, _WINDOWS = 20, 3
 _LONGEST_IN_HORIZONS = 100
 
 
-def play_policy(task: Task, returned: Any, rules: Problem | type[Problem]) -> None:
-    """Play counted episodes for a short while, under the options that the agent chose.
+def play_policy(
+    task: Task, returned: Any, rules: Problem | type[Problem], episodes: int | None = None
+) -> None:
+    """Play counted episodes, by default for a short while, under the options that the agent chose.
 
     `returned` is a function of an observation, or a model with `predict` as in Stable-Baselines3.
     """
@@ -21,7 +23,9 @@ def play_policy(task: Task, returned: Any, rules: Problem | type[Problem]) -> No
     if not callable(policy) or not rules.has_verdict:
         return
     env = task.make_env(**task.env_options)
-    for _ in range(_WINDOWS * rules.low_regret.window if rules.low_regret else _EPISODES):
+    if episodes is None:
+        episodes = _WINDOWS * rules.low_regret.window if rules.low_regret else _EPISODES
+    for _ in range(episodes):
         observation, _ = env.reset()
         for _ in range(_LONGEST_IN_HORIZONS * task.horizon):
             action = policy(observation)
