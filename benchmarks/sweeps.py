@@ -9,9 +9,9 @@ import numpy as np
 
 import hardrl
 from benchmarks.harness import Row, peak_megabytes
+from hardrl.records.runs import Job, Run
+from hardrl.records.store import open_store
 from hardrl.report.files import write_report
-from hardrl.sweeps.runs import Job, Run
-from hardrl.sweeps.store import open_store
 
 
 def wall_seconds(call: Callable[[], object]) -> float:

@@ -1,6 +1,7 @@
 """`sweep()` and its `Result`."""
 
 import math
+import shlex
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -11,17 +12,18 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hardrl.analysis.summary import Analysis, analyse
 from hardrl.growth import Growth
 from hardrl.options import one_of, real_number
-from hardrl.report.analysis import Analysis, analyse
+from hardrl.records.store import read_record
 from hardrl.report.canvas import encode
 from hardrl.report.files import write_report
 from hardrl.report.pages import render
 from hardrl.report.plots import draw_plots
-from hardrl.report.terminal import new_console, print_analysis, progress_bar
+from hardrl.report.progress import progress_display
+from hardrl.report.terminal import new_console, print_analysis
 from hardrl.sweeps.driver import execute
-from hardrl.sweeps.plan import Spec, make_plan
-from hardrl.sweeps.store import read_record
+from hardrl.sweeps.request import Spec, SweepRequest, make_request
 
 COSTS = ("episodes", "steps", "seconds")
 _WIND_DOWN_SECONDS = 5.0
@@ -69,7 +71,7 @@ def sweep(
     agents: Spec | Iterable[Spec] | Mapping[str, Spec],
     *,
     sizes: Iterable[int] | None = None,
-    seeds: int = 20,
+    seeds: int | None = None,
     budget: int | None = None,
     out: str | PathLike[str] | None = None,
     cnf: Any = None,
@@ -84,7 +86,8 @@ def sweep(
     """Run each agent on each size and seed of a family, and judge how its cost grows.
 
     `family` and each agent are a function, or a name with options as on the command line. A dict of agents
-    gives them labels. Without `sizes`, each agent climbs the family's ladder until no run succeeds.
+    gives them labels. Without `sizes` and `seeds`, the sweep chooses the runs that decide soonest.
+    With either, it runs a grid: 20 seeds unless you say, on your sizes or else up the family's ladder.
     With `out`, runs are stored there as they finish, a repeated call runs only what is missing, and the
     result covers the whole folder. `timeout` bounds a run and `total_time` the sweep, in seconds.
     `scheduler` (or `client`) is a Dask address or Client.
@@ -96,17 +99,19 @@ def sweep(
     one_of("cost", cost, COSTS)
     # Absolute, as importing the user's files may change the working folder.
     folder, interrupted = None if out is None else Path(out).expanduser().absolute(), threading.Event()
-    plan = make_plan(family, agents, sizes, seeds, budget, timeout, {} if cnf is None else {"cnf": cnf})
-    with progress_bar(progress) as update:
+    request = make_request(
+        family, agents, sizes, seeds, budget, timeout, {} if cnf is None else {"cnf": cnf}, cost
+    )
+    with progress_display(progress) as show:
         outcome = execute(
-            plan,
+            request,
             folder,
-            cost=cost,
+            commands=_commands(family, request, cnf, out),
             jobs=jobs,
             scheduler=client if scheduler is None else scheduler,
             deadline=deadline,
             interrupted=interrupted,
-            progress=update,
+            show=show,
         )
     result = Result(analyse(outcome.record, cost), outcome.cut_short)
     if folder is not None:
@@ -114,6 +119,25 @@ def sweep(
     if interrupted.is_set():
         raise Interrupted(result)
     return result
+
+
+def _commands(
+    family: Spec, request: SweepRequest, cnf: Any, out: str | PathLike[str] | None
+) -> dict[str, str]:
+    """For each agent that a command line can name, the command that sweeps it into the same folder."""
+    files = list(cnf) if isinstance(cnf, list | tuple) else [cnf] if cnf else []
+    if (
+        out is None
+        or not isinstance(family, str)
+        or not all(isinstance(file, str | PathLike) for file in files)
+    ):
+        return {}
+    rest = [*(word for file in files for word in ("--cnf", str(file))), "--out", str(out)]
+    return {
+        label: shlex.join(["hardrl", "sweep", family, "--agent", label, *rest])
+        for label, agent in request.agents.items()
+        if agent.typed == label
+    }
 
 
 def load_result(folder: str | PathLike[str], cost: str | None = None) -> Result:

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
-
 from hardrl.growth.laws import fit_law
 from hardrl.growth.medians import _burr, estimate_medians
+from scipy import optimize, stats
+
 from hardrl.growth.runs import Runs
 
 

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 from rich.console import Console
 
+from hardrl.analysis.summary import analyse
 from hardrl.api import Result
-from hardrl.report.analysis import analyse
+from hardrl.records.runs import Job, Run
+from hardrl.records.store import Record
 from hardrl.report.canvas import COLOURS
 from hardrl.report.claims_report import write_claims_report
 from hardrl.report.files import write_report
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.report.terminal import print_analysis
-from hardrl.sweeps.runs import Job, Run
-from hardrl.sweeps.store import Record
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "_[red]$x^{$[/red]", "\x1b[2J\r@{{ 7*7 }}", "代理" + "w" * 90]
 SETTINGS = {
@@ -44,7 +44,7 @@ def guessing(agent, **details):
 def analysed(runs, cost="episodes", **settings):
     runs = list(runs)
     return analyse(
-        Record(SETTINGS | settings, list(dict.fromkeys(run.job.agent for run in runs)), runs), cost
+        Record(SETTINGS | settings, list(dict.fromkeys(run.spec.agent for run in runs)), runs), cost
     )
 
 

@@ -144,7 +144,7 @@ def test_each_fault_costs_one_run_and_keeps_its_count():
     result = hardrl.sweep(
         "aggregate", [*EXPECTED, "resolution"], sizes=[SIZE], seeds=1, budget=BUDGET, timeout=1.5
     )
-    runs = {run.job.agent: run for run in result.analysis.record.runs}
+    runs = {run.spec.agent: run for run in result.analysis.record.runs}
     for agent, (status, episodes, error) in EXPECTED.items():
         run = runs[agent.__name__]
         assert (agent, run.status) == (agent, status)

@@ -11,7 +11,7 @@ from helpers import is_gone, run_cli, start_cli, stored_count, untimed, wait_unt
 
 import hardrl
 from hardrl import InputError
-from hardrl.sweeps.store import open_store
+from hardrl.records.store import open_store
 
 GUESSER = """
     import random, time

@@ -1,10 +1,10 @@
 import random
 
+from hardrl.sweeps.schedule import TURN_SECONDS, Schedule
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hardrl.sweeps.runs import Job
-from hardrl.sweeps.schedule import TURN_SECONDS, Schedule
+from hardrl.records.runs import Job
 
 AGENTS, SIZES, SEEDS = ["a", "b"], [2, 3, 5, 8], 3
 EVERY_JOB = [Job(agent, size, seed) for seed in range(SEEDS) for size in SIZES for agent in AGENTS]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import hardrl
-from hardrl.sweeps.runs import REVISION
+from hardrl.records.runs import REVISION
 
 
 def test_a_database_of_format_1_opens_whole(tmp_path):

@@ -26,9 +26,9 @@ def reproduce(
     """
     from hardrl.claims.registry import CLAIMS
     from hardrl.claims.reproduce import run_claims
+    from hardrl.records.store import storage_errors
     from hardrl.report.claims_report import write_claims_report
     from hardrl.report.terminal import new_console, print_finding
-    from hardrl.sweeps.store import storage_errors
 
     names = [one_of("claim", name.lower(), CLAIMS) for name in dict.fromkeys(claims or CLAIMS)]
     if jobs is not None:

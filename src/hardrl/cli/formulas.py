@@ -33,7 +33,7 @@ def solve(
     """
     from hardrl.agents.registry import AGENTS
     from hardrl.sat.dimacs import read_dimacs
-    from hardrl.sweeps.plan import resolve_agent
+    from hardrl.sweeps.request import resolve_agent
     from hardrl.sweeps.sources import searching
     from hardrl.tasks.decider import decide
     from hardrl.tasks.solving import answer_at_sight, solve_by_assigning

@@ -16,7 +16,7 @@ def list_all() -> None:
     print("Families")
     for name, reference in FAMILIES.items():
         family = load(reference)
-        ladder = ", ".join(map(str, family.ladder))
+        ladder = ", ".join(map(str, family.planned_sizes({})))
         facts = f"{gymnasium_id(name)}; size is {family.size_name}; budget {family.budget:,}; ladder {ladder}"
         _entry(name, family, facts, _options(family, 2))
     print("\nAgents")

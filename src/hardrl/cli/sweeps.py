@@ -34,9 +34,14 @@ def sweep(
     out: Out,
     sizes: Annotated[
         str | None,
-        Option(metavar="2,4,8|2-12", help="By default, climb the family's ladder until no run succeeds."),
+        Option(
+            metavar="2,4,8|2-12",
+            help="Run a grid on these sizes. Without --sizes and --seeds, the sweep plans itself.",
+        ),
     ] = None,
-    seeds: Annotated[int, Option(metavar="N", help="Run the seeds 0 to N-1.")] = 20,
+    seeds: Annotated[
+        int | None, Option(metavar="N", help="Run a grid of the seeds 0 to N-1. With --sizes alone, N is 20.")
+    ] = None,
     budget: Annotated[
         str | None,
         Option(metavar="EPISODES", help="For one run. By default 10000, or what the family states."),

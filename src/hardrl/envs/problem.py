@@ -16,6 +16,8 @@ from hardrl.errors import InputError
 from hardrl.limits import whole_number
 from hardrl.options import one_of
 
+_UPPER_RUNGS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
+
 
 @dataclass(frozen=True)
 class LowRegret:
@@ -91,8 +93,17 @@ class Problem:
 
     @classmethod
     def default_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
-        """The sizes that a sweep climbs when it is given none."""
+        """The sizes that a grid climbs when it is given none."""
         return cls.ladder
+
+    @classmethod
+    def planned_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
+        """The sizes that a sweep may choose when it plans itself: the ladder, continued up to 128."""
+        sizes = cls.default_sizes(options)
+        if not sizes or sizes != cls.ladder:
+            return sizes
+        rungs = {min(rung, cls.size_limits[1]) for rung in _UPPER_RUNGS}
+        return (*sizes, *sorted(rung for rung in rungs if rung > sizes[-1]))
 
     @classmethod
     def read_files(cls, options: Mapping[str, Any]) -> Mapping[str, Any]:

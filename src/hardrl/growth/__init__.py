@@ -1,6 +1,6 @@
-"""Does a cost grow polynomially or exponentially? Censored fits that know only arrays.
+"""Does a cost grow polynomially or exponentially? A posterior over growth laws that knows only arrays.
 
-Shape letters: N runs, K sizes, E candidate exponents, W candidate warm-ups.
+Shape letters: N runs, K sizes, C curves, S draws, J grid points of the log median, V variants of the noise.
 """
 
 from hardrl.growth.fit import Growth, fit_growth

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import gammaincinv, stdtrit
+from scipy.special import fdtri, gammaincinv, pdtrc
 
 from hardrl.errors import InputError
 from hardrl.growth.runs import Runs, number_column, require
-from hardrl.growth.wording import figure
+from hardrl.growth.wording import figure, rough
 
 LEAST_DIFFERENCE = math.log(1.25)  # Mean costs closer than this match, however many runs there are.
 LARGEST_CHANCE = 1e300
+_TAILS = np.array([0.005, 0.995])
+_TOO_WIDE = math.log(5)  # An interval that spans more than this factor says nothing of matching chance.
+_FEW_SUCCESSES = 3
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Comparison:
 
     size: float
     log_ratio: float
-    margin: float  # Half the width of the 99% interval of `log_ratio`.
+    log_interval: tuple[float, float]  # 99%
     chance_is_bound: bool
 
     @property
@@ -30,20 +33,31 @@ class Comparison:
 
     @property
     def faster(self) -> bool:
-        return self.log_ratio < -self.margin
+        return self.log_interval[1] < 0 and self.log_ratio < -LEAST_DIFFERENCE
+
+    @property
+    def slower(self) -> bool:
+        return self.log_interval[0] > 0 and self.log_ratio > LEAST_DIFFERENCE
+
+    @property
+    def too_few_runs(self) -> bool:
+        low, high = self.log_interval
+        return high - low > _TOO_WIDE and not (self.faster or self.slower)
 
     def sentence(self) -> str:
         where = f"At size {figure(self.size)}"
+        if self.faster and self.log_interval[1] < math.log(1e-6):
+            return f"{where} it is over a million times faster than chance."
         if self.faster:
-            if self.ratio < 1e-6:
-                return f"{where} it is over a million times faster than chance."
-            times = figure(1 / self.ratio)
-            return f"{where} it is {'at least ' * self.chance_is_bound}{times} times faster than chance."
-        if self.log_ratio > self.margin:
+            how = "at least" if self.chance_is_bound else "about"
+            return f"{where} it is {how} {rough(1 / self.ratio)} times faster than chance."
+        if self.slower:
             return (
-                f"{where} it is {figure(self.ratio)} times slower than chance, so it is no better than "
+                f"{where} it is about {rough(self.ratio)} times slower than chance, so it is no better than "
                 "chance within this budget; a longer warm-up is not excluded."
             )
+        if self.too_few_runs:
+            return f"{where} there are too few runs to tell whether it is faster or slower than chance."
         return (
             f"{where} its cost cannot be told from that of random play: it is no better than chance "
             "within this budget, and a longer warm-up is not excluded."
@@ -54,56 +68,77 @@ class Comparison:
 class Chance:
     """The mean cost of random play at each size where it, or a lower bound on it, is known."""
 
-    costs: Mapping[float, float]
-    bounds: frozenset[float]
+    costs: Mapping[float, float] = field(default_factory=dict)
+    lower_bounds: frozenset[float] = frozenset()
+    successes: Mapping[float, int] = field(default_factory=dict)  # behind each cost that was measured
 
     def compare(self, runs: Runs, size: float) -> Comparison:
         """Set runs of one size, with a success among them, against chance at `size`.
 
         The mean cost is all cost spent over the successes: what a success costs if cut-off runs are
-        restarted, and the maximum-likelihood mean of an agent that has no memory, as chance has none.
+        restarted. Random play has no memory, so its mean over n successes is gamma distributed, and the ratio
+        of two such means follows Fisher's F. The interval assumes that much spread: a few runs that happen to
+        agree do not show that there is less.
         """
-        count, successes, largest = len(runs.costs), runs.solved.sum(), runs.costs.max()
+        successes, largest, is_bound = int(runs.solved.sum()), runs.costs.max(), size in self.lower_bounds
         if largest == 0:
-            return Comparison(size, -math.inf, LEAST_DIFFERENCE, size in self.bounds)
-        costs = runs.costs / largest
-        log_mean = math.log(largest) + math.log(costs.sum() / successes)
-        # Few runs say little of their own spread, but under chance the total cost is gamma distributed.
-        margin = -math.log(gammaincinv(successes, 0.001) / successes)
-        if count > 1:
-            influence = costs / costs.sum() - runs.solved / successes  # The delta method, on log_mean.
-            error = math.sqrt(influence @ influence * count / (count - 1))
-            margin = min(margin, stdtrit(count - 1, 0.995) * error)
+            return Comparison(size, -math.inf, (-math.inf, -math.inf), is_bound)
+        log_mean = math.log(largest) + math.log((runs.costs / largest).sum() / successes)
+        if size in self.successes and not is_bound:
+            errors = fdtri(2 * successes, 2 * self.successes[size], _TAILS)
+        else:
+            errors = gammaincinv(successes, _TAILS) / successes
         log_ratio = log_mean - math.log(self.costs[size])
-        return Comparison(size, log_ratio, max(float(margin), LEAST_DIFFERENCE), size in self.bounds)
+        high, low = (log_ratio - np.log(errors)).tolist()
+        return Comparison(size, log_ratio, (low, high), is_bound)
 
-    def at_largest(self, runs: Runs) -> Comparison | None:
-        """The largest size's runs against chance there or, failing that, at the nearest size below.
+    def at_largest_solved(self, runs: Runs) -> Comparison | None:
+        """The largest solved size's runs against chance there or, failing that, at the nearest size below.
 
         Chance at a smaller size serves as a lower bound, since the problems only get harder.
         """
-        last = runs.at(runs.sizes.max())
-        known = [size for size in self.costs if size <= last.sizes[0]]
-        if not known or not last.solved.any():
+        size = float(runs.sizes.max(where=runs.solved, initial=0))
+        known = [self.costs[smaller] for smaller in self.costs if smaller <= size]
+        if not known:
             return None
-        size = float(last.sizes[0])
-        if size in self.costs and size not in self.bounds:
-            return self.compare(last, size)
-        return Chance({size: max(self.costs[k] for k in known)}, frozenset([size])).compare(last, size)
+        if size in self.costs and size not in self.lower_bounds:
+            return self.compare(runs.at(size), size)
+        return Chance({size: max(known)}, frozenset([size])).compare(runs.at(size), size)
 
     def headline(self, runs: Runs) -> Comparison | None:
-        """The comparison at the largest size where chance is known and half of the runs were solved.
+        """The comparison at the largest size where chance is known, and half of the runs and 3 were solved.
 
-        Failing that, one success will do; and failing that, a bound on chance that the agent beats.
+        Failing that, fewer successes will do; and failing that, a bound on chance that the agent beats.
         """
         sizes, group = np.unique(runs.sizes, return_inverse=True)
-        share = dict(zip(sizes.tolist(), np.bincount(group, runs.solved) / np.bincount(group), strict=True))
-        usable = [size for size in self.costs if share.get(size, 0) > 0]
-        if not usable:
+        counts = zip(np.bincount(group, runs.solved).tolist(), np.bincount(group).tolist(), strict=True)
+        ranks = {
+            size: (size not in self.lower_bounds, solved >= _FEW_SUCCESSES, 2 * solved >= total, size)
+            for size, (solved, total) in zip(sizes.tolist(), counts, strict=True)
+            if solved and size in self.costs
+        }
+        if not ranks:
             return None
-        size = max(usable, key=lambda k: (k not in self.bounds, share[k] >= 0.5, k))
+        size = max(ranks, key=ranks.__getitem__)
         found = self.compare(runs.at(size), size)
         return found if found.faster or not found.chance_is_bound else None
+
+    def explains(self, runs: Runs) -> bool:
+        """Whether chance is known at every size, and luck could give the successes at any size and above."""
+        sizes, group = np.unique(runs.sizes, return_inverse=True)
+        if any(size not in self.costs or size in self.lower_bounds for size in sizes.tolist()):
+            return False
+        by_luck = np.bincount(group, runs.costs) / [self.costs[size] for size in sizes.tolist()]
+        expected, successes = np.cumsum([by_luck[::-1], np.bincount(group, runs.solved)[::-1]], axis=1)
+        return bool((pdtrc(successes - 1, expected)[successes > 0] >= 0.01).all())
+
+    def rate(self) -> float | None:
+        """The log of chance's base, if it is known exactly at two sizes."""
+        exact = self.costs.keys() - self.lower_bounds - self.successes.keys()
+        if len(exact) < 2:
+            return None
+        low, high = min(exact), max(exact)
+        return float(f"{self.log_rise(low, high) / (high - low):.3g}")
 
     def log_rise(self, low: float, high: float) -> float:
         """The log of the factor by which chance grows over the known sizes from `low` to `high`."""
@@ -111,9 +146,9 @@ class Chance:
         return math.log(self.costs[known[-1]]) - math.log(self.costs[known[0]]) if known else 0.0
 
 
-def checked_chance(chance: Mapping[float, float] | None, lower_bounds: Collection[float]) -> Chance:
+def checked_chance(chance: Mapping[float, float] | None, lower_bounds: Collection[float] = ()) -> Chance:
     if chance is None:
-        return Chance({}, frozenset())
+        return Chance()
     if not isinstance(chance, Mapping):
         raise InputError(f"chance must map each size to a cost, not be a {type(chance).__name__}")
     sizes = number_column("the sizes in chance", list(chance))

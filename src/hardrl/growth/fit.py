@@ -1,44 +1,41 @@
 """`fit_growth` and its result."""
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from hardrl.errors import InputError
 from hardrl.growth.chance import checked_chance
-from hardrl.growth.evidence import Evidence, weigh
-from hardrl.growth.laws import LARGEST_LOG, Curve, Profile
-from hardrl.growth.medians import estimate_medians
+from hardrl.growth.curves import Kind
+from hardrl.growth.estimates import Interval, estimate_base, estimate_degree
+from hardrl.growth.posterior import Posterior
 from hardrl.growth.runs import (
     Floats,
     Runs,
     flag_column,
+    grows_more_frequent,
     number_column,
     require,
     require_costs,
     size_column,
-    trend_score,
 )
-from hardrl.growth.verdict import Case, Verdict, judge, too_little_data
-from hardrl.growth.wording import figure, size_span
+from hardrl.growth.verdict import Case, Ruling, Verdict, judge, lower_bound, too_little_data
+from hardrl.growth.wording import size_span
 
-Interval = tuple[float, float]
-
-ONE_SIDED_95 = 1.645
+_LARGEST_LOG = 700.0  # exp of it is still a finite float.
 
 
 @dataclass(frozen=True)
 class Growth:
     """How a cost grows over the sizes that were run.
 
-    `base` is the b of c + a·b^size and `degree` the p of c + a·size^p, each with a 95% interval, and None
-    where the runs do not bound it. Both laws are fitted whichever wins. `lower_bound` is on the median
-    cost of an agent that solved nothing. `chance_ratio` is the mean cost over chance at `chance_size`.
+    `odds` are those against a polynomial of degree up to 4. `base` is the b of c + a·b^size and `degree` the
+    p of c + a·size^p, each with a 95% interval, and None where the runs do not bound it. Both laws are fitted
+    whichever wins. `lower_bound` is on the median cost of an agent that solved nothing. `chance_ratio` is the
+    mean cost over chance at `chance_size`.
     """
 
     verdict: Verdict
@@ -53,18 +50,20 @@ class Growth:
     chance_ratio: float | None = None
     chance_size: float | None = None
     chance_note: str = ""
-    _curves: tuple[Curve, ...] = field(default=(), repr=False)  # The better fit comes first.
+    odds: float | None = None
+    _posterior: Posterior | None = field(default=None, repr=False, compare=False)
 
     def predict(self, sizes: ArrayLike, law: str | None = None) -> Floats | None:
-        """The fitted median cost, under `law` or else the winning or better one. None if there is no fit."""
+        """The fitted median cost, under `law` or else the likelier one. None if there is no fit."""
         if law not in (None, "exponential", "polynomial"):
             raise InputError(f"law must be 'exponential' or 'polynomial', not {law!r}")
-        points = size_column(np.ravel(sizes))
-        if not self._curves:
+        points, posterior = size_column(np.ravel(sizes)), self._posterior
+        if posterior is None:
             return None
-        curves = {curve.law: curve for curve in self._curves}
-        curve = next((curves[name] for name in curves if name == (law or self.verdict)), self._curves[0])
-        return np.exp(np.minimum(curve.log_median(points), LARGEST_LOG)).reshape(np.shape(sizes))
+        is_exponential = posterior.curves.kind == Kind.EXPONENTIAL
+        wants_exponential = law == "exponential" if law else posterior.weights @ is_exponential > 0.5
+        log_medians = posterior[is_exponential == wants_exponential].log_median(points)
+        return np.exp(np.minimum(log_medians, _LARGEST_LOG)).reshape(np.shape(sizes))
 
     def to_dict(self) -> dict[str, Any]:
         """The public fields, as strict JSON holds them."""
@@ -109,55 +108,44 @@ def fit_growth(
     known_chance = checked_chance(chance, chance_is_lower_bound)
 
     if lost.all():
-        span = _plain(all_sizes.min()), _plain(all_sizes.max())
-        reason = (
-            f"Every run at {size_span(*span)} crashed, so no cost in {unit} is known. Fix the crash first."
-        )
-        return Growth("inconclusive", reason, unit, span)
+        return all_crashed(all_sizes, unit)
     runs = Runs(all_sizes, spent, success).where(~lost)
-    case = Case(runs, unit, known_chance, in_sweep, trend_score(all_sizes, failed) > ONE_SIDED_95)
-    return _with_chance(_growth(case), case)
+    luck = (runs, known_chance) if in_sweep else None
+    case = Case(runs, unit, known_chance, grows_more_frequent(all_sizes, failed), luck=luck)
+    return describe(case, judge(case))
+
+
+def all_crashed(sizes: Floats, unit: str) -> Growth:
+    span = _plain(sizes.min()), _plain(sizes.max())
+    reason = f"Every run at {size_span(*span)} crashed, so no cost in {unit} is known. Fix the crash first."
+    return Growth("inconclusive", reason, unit, span)
+
+
+def describe(case: Case, ruling: Ruling, advice: str | None = None) -> Growth:
+    """A ruling with the figures that go with it. `advice` takes the place of its remedy's general words."""
+    if advice is None:
+        advice = ruling.remedy.value if ruling.remedy else ""
+    low, high = map(_plain, case.size_range)
+    growth = Growth(ruling.verdict, f"{ruling.finding} {advice}".strip(), case.unit, (low, high))
+    if not case.runs.solved.any():
+        return replace(growth, lower_bound=lower_bound(case.runs))
+    if comparison := case.chance.headline(case.runs):
+        growth = replace(growth, chance_note=comparison.sentence())
+        if not comparison.chance_is_bound:
+            growth = replace(growth, chance_ratio=comparison.ratio, chance_size=_plain(comparison.size))
+    if too_little_data(case):
+        return growth
+    posterior = case.posterior
+    growth = replace(growth, odds=posterior.odds, _posterior=posterior)
+    warm_up = not case.is_flat  # Under a flat cost, a warm-up would leave the exponents free.
+    if degree := estimate_degree(posterior.evidence, warm_up):
+        growth = replace(growth, degree=degree.value, degree_interval=degree.interval)
+    # Where runs get stuck, the cost of those that finish has no base to speak of.
+    if posterior.stuck_share < 0.5 and (base := estimate_base(posterior.evidence, warm_up)):
+        growth = replace(growth, base=base.value, base_interval=base.interval)
+    return growth
 
 
 def _plain(size: float) -> float:
     """A whole size as an int, so that it prints as it was given."""
     return int(size) if float(size).is_integer() else float(size)
-
-
-def _growth(case: Case) -> Growth:
-    low, high = map(_plain, case.size_range)
-    blank = Growth("inconclusive", "", case.unit, (low, high))
-    if not case.runs.solved.any():
-        bound = float(np.quantile(case.runs.at(low).costs, 0.5, method="lower"))
-        reason = (
-            f"No run was solved at {size_span(low, high)}, so the median cost at size {figure(low)} is more "
-            f"than {figure(bound)} {case.unit}. Run smaller sizes, or let the agent run for longer."
-        )
-        return replace(blank, reason=reason, lower_bound=bound)
-    if shortfall := too_little_data(case):
-        return replace(blank, reason=shortfall)
-    with threadpool_limits(1):  # On arrays this small, BLAS threads only wait for each other.
-        ruling = judge(case, weigh(estimate_medians(case.runs)))
-    return _with_fits(replace(blank, verdict=ruling.verdict, reason=ruling.reason), ruling.evidence)
-
-
-def _with_fits(growth: Growth, evidence: Evidence) -> Growth:
-    profiles = sorted((evidence.polynomial, evidence.exponential), key=Profile.deviance)
-    growth = replace(growth, _curves=tuple(profile.curve() for profile in profiles))
-    if degrees := evidence.polynomial.interval(evidence.dispersion):
-        growth = replace(growth, degree=evidence.polynomial.curve().exponent, degree_interval=degrees)
-    rates = evidence.exponential.interval(evidence.dispersion)
-    if rates and rates[1] < LARGEST_LOG:
-        base = math.exp(evidence.exponential.curve().exponent)
-        growth = replace(growth, base=base, base_interval=(math.exp(rates[0]), math.exp(rates[1])))
-    return growth
-
-
-def _with_chance(growth: Growth, case: Case) -> Growth:
-    comparison = case.chance.headline(case.runs)
-    if comparison is None:
-        return growth
-    growth = replace(growth, chance_note=comparison.sentence())
-    if comparison.chance_is_bound:
-        return growth
-    return replace(growth, chance_ratio=comparison.ratio, chance_size=_plain(comparison.size))

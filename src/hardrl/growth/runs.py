@@ -74,9 +74,9 @@ def median_cost(costs: ArrayLike, solved: ArrayLike) -> float | None:
     return float(reached[0]) if len(reached) else None
 
 
-def trend_score(sizes: Floats, marked: Flags) -> float:
-    """Cochran and Armitage's z for marked runs growing more frequent with the rank of the size."""
+def grows_more_frequent(sizes: Floats, marked: Flags) -> bool:
+    """Cochran and Armitage's one-sided test, at 5%, for a trend of marked runs with the rank of the size."""
     rank = np.unique(sizes, return_inverse=True)[1]
     if rank.max() == 0 or marked.all() or not marked.any():
-        return 0.0
-    return float(np.corrcoef(rank, marked)[0, 1] * np.sqrt(len(sizes)))
+        return False
+    return bool(np.corrcoef(rank, marked)[0, 1] * np.sqrt(len(sizes)) > 1.645)

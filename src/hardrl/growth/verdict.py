@@ -1,157 +1,204 @@
-"""The rules that turn evidence into a verdict, each with the sentence that explains it."""
+"""The rules that turn a posterior into a verdict, each with the sentence that explains it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy.special import logsumexp
 
 from hardrl.growth.chance import Chance
-from hardrl.growth.evidence import LOW_DEGREE, MARGIN, Evidence
+from hardrl.growth.curves import LEAST_BASE, LOW_DEGREE, USUAL_TOP, SizeRange, every_law
+from hardrl.growth.posterior import Evidence, Posterior, infer
 from hardrl.growth.runs import Runs
-from hardrl.growth.wording import figure, size_span
+from hardrl.growth.wording import base_digits, figure, odds_text, percent, size_span
 
 Verdict = Literal["polynomial", "exponential", "inconclusive"]
 
-LEAST_SIZES = 3  # Each law has three parameters.
-FLAT_SPAN = 4
-EXPONENTIAL_RISE = np.log(2)
+DECISIVE_ODDS = 100
+LEAST_SIZES, LEAST_RUNS = 3, 8
+_DOUBLING, _EIGHTFOLD = math.log(2), math.log(8)
+_MOST_HIGH_DEGREE, _NOTABLE_HIGH_DEGREE = 0.5, 0.05
+_CLEAR_JUMP = 5.0  # In log-likelihood.
+
+
+class Remedy(Enum):
+    """What would decide an inconclusive verdict."""
+
+    MORE_RUNS = "Run more seeds, such as 20."
+    MORE_SIZES = "Run more sizes."
+    LARGER_SIZES = "Run larger sizes."
+    LARGER_BUDGET = "Run with a larger budget, so that larger sizes get solved."
+    FINER_UNIT = "Run larger sizes, or measure in a finer unit."
+    MEASURE_CHANCE = "Run the agent `random` beside it, with a budget well above this cost."
+    FIX_EARLY_ENDINGS = "Find out why runs end early, and run them again."
 
 
 @dataclass(frozen=True)
+class Ruling:
+    verdict: Verdict
+    finding: str
+    remedy: Remedy | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Case:
     """What is judged: the runs that did not crash, and their setting."""
 
     runs: Runs
     unit: str
-    chance: Chance
-    in_sweep: bool
-    failures_grow: bool
+    chance: Chance = field(default_factory=Chance)
+    failures_grow: bool = False  # Runs that gave up or crashed grow more frequent with size.
+    top: float = 0  # The largest size that a plan could have run.
+    # The runs and chance by which a slow growth must be shown to be more than a batch of random play.
+    luck: tuple[Runs, Chance] | None = None
 
     @property
     def size_range(self) -> tuple[float, float]:
         return float(self.runs.sizes.min()), float(self.runs.sizes.max())
 
     @property
+    def largest_solved(self) -> float:
+        return float(self.runs.sizes.max(where=self.runs.solved, initial=0))
+
+    @property
     def subject(self) -> str:
         return f"At {size_span(*self.size_range)}, the cost in {self.unit}"
 
+    @cached_property
+    def posterior(self) -> Posterior:
+        """Needs a solved run with a cost above 0."""
+        smallest, largest = self.size_range
+        top = max(largest, self.top)
+        # Sizes that are not whole have no natural unit, so the largest stands for the usual top.
+        sizes = SizeRange(smallest, top, 1.0 if (self.runs.sizes % 1 == 0).all() else top / USUAL_TOP)
+        return infer(Evidence(self.runs, sizes), every_law(sizes, self.chance.rate()))
 
-@dataclass(frozen=True)
-class Ruling:
-    verdict: Verdict
-    reason: str
-    evidence: Evidence
+    @cached_property
+    def log_rise(self) -> float:
+        """The log of the factor by which the fitted cost grows from the smallest size to the largest."""
+        first, last = self.posterior.log_median(np.array(self.size_range))
+        return float(last - first)
+
+    @property
+    def is_flat(self) -> bool:
+        return self.log_rise < _DOUBLING
 
 
-def too_little_data(case: Case) -> str | None:
-    """Why no law can be fitted to runs with a success among them, if so."""
-    runs = case.runs
-    sizes, counts = np.unique(runs.sizes, return_counts=True)
-    solved_sizes = len(np.unique(runs.sizes[runs.solved]))
-    if len(sizes) < LEAST_SIZES and solved_sizes == len(sizes):
-        return f"{case.subject} shows no law, which takes at least {LEAST_SIZES} sizes. Run more sizes."
-    if solved_sizes < LEAST_SIZES:
-        return (
-            f"{case.subject} shows no law, which takes successes at {LEAST_SIZES} sizes, not {solved_sizes}. "
-            "Run with a larger budget, or add smaller sizes."
+def too_little_data(case: Case) -> Ruling | None:
+    """Why no law can be fitted, if so."""
+    runs, (low, high) = case.runs, case.size_range
+    if not runs.solved.any():
+        finding = (
+            f"No run was solved at {size_span(low, high)}, so the median cost at size {figure(low)} is more "
+            f"than {figure(lower_bound(runs))} {case.unit}."
         )
-    if (counts > 1).sum() < LEAST_SIZES:
-        return f"{case.subject} cannot be told from luck with one run a size. Run more seeds, such as 20."
+        return Ruling("inconclusive", finding, Remedy.LARGER_BUDGET)
+    solved_sizes = len(np.unique(runs.sizes[runs.solved]))
+    if solved_sizes < LEAST_SIZES and case.largest_solved == high:
+        return _undecided(case, f"shows no law, which takes {LEAST_SIZES} solved sizes", Remedy.MORE_SIZES)
+    if solved_sizes < LEAST_SIZES:
+        finding = f"shows no law, which takes successes at {LEAST_SIZES} sizes, not {solved_sizes}"
+        return _undecided(case, finding, Remedy.LARGER_BUDGET)
+    if len(runs.sizes) < LEAST_RUNS:
+        return _undecided(case, f"cannot be told from luck in {len(runs.sizes)} runs", Remedy.MORE_RUNS)
     if not runs.costs[runs.solved].any():
-        return f"{case.subject} is 0 in every solved run. Run larger sizes, or measure in a finer unit."
+        return _undecided(case, "is 0 in every solved run", Remedy.FINER_UNIT)
     return None
 
 
-def judge(case: Case, evidence: Evidence) -> Ruling:
-    lead = evidence.exponential_lead(LOW_DEGREE)
-    if lead >= MARGIN:
-        return _judge_exponential(case, evidence)
-    if evidence.needs_high_degree:
-        return _steep(case, evidence)
-    if lead <= -MARGIN:
-        degree = min(evidence.polynomial.curve().exponent, LOW_DEGREE)
-        finding = f"grows about like size^{degree:.1f}, which fits clearly better than any exponential"
-        return _judge_polynomial(case, evidence, finding)
-    if evidence.is_flat:
-        return _judge_flat(case, evidence.plain)  # Under a flat cost, a warm-up leaves the exponents free.
-    return _undecided(case, evidence, "fits a polynomial and an exponential about equally well", _more(case))
+def lower_bound(runs: Runs) -> float:
+    """On the median cost at the smallest size, where no run was solved."""
+    return float(np.quantile(runs.at(runs.sizes.min()).costs, 0.5, method="lower"))
 
 
-def _undecided(case: Case, evidence: Evidence, finding: str, advice: str) -> Ruling:
-    return Ruling("inconclusive", f"{case.subject} {finding}. {advice}.", evidence)
+def judge(case: Case) -> Ruling:
+    if shortfall := too_little_data(case):
+        return shortfall
+    odds = case.posterior.odds
+    if odds >= DECISIVE_ODDS:
+        return _judge_steep(case)
+    if odds <= 1 / DECISIVE_ODDS:
+        return _judge_polynomial(case)
+    return _undecided(case, f"does not show its law yet: the odds are only {odds_text(odds)}")
 
 
-def _more(case: Case) -> str:
-    if case.runs.at(case.size_range[1]).solved.all():
-        return "Run larger sizes, or more seeds"
-    return "Run with a larger budget, so that larger sizes get solved, or with more seeds"
+def _undecided(case: Case, finding: str, remedy: Remedy | None = None) -> Ruling:
+    if remedy is None:
+        all_solved = case.runs.at(case.size_range[1]).solved.all()
+        remedy = Remedy.LARGER_SIZES if all_solved else Remedy.LARGER_BUDGET
+    return Ruling("inconclusive", f"{case.subject} {finding}.", remedy)
 
 
-def _steep(case: Case, evidence: Evidence) -> Ruling:
-    finding = f"grows faster than size^{LOW_DEGREE}, but a polynomial of higher degree could explain it"
-    return _undecided(case, evidence, finding, _more(case))
-
-
-def _judge_exponential(case: Case, evidence: Evidence) -> Ruling:
-    if evidence.log_rise < EXPONENTIAL_RISE:
-        return _undecided(case, evidence, "bends upwards, but has not yet doubled", _more(case))
-    if not evidence.survives_high_degrees:
-        return _steep(case, evidence)
-    if evidence.exponential.interval(evidence.dispersion) is None:
-        advice = "Run sizes around the jump, with a larger budget"
-        return _undecided(case, evidence, "jumps too abruptly to show a law", advice)
-    finding = (
-        f"grows exponentially: that law fits clearly better than any polynomial up to degree {LOW_DEGREE}"
-    )
-    return Ruling("exponential", f"{case.subject} {finding}.", evidence)
-
-
-def _judge_flat(case: Case, evidence: Evidence) -> Ruling:
-    low, high = case.size_range
+def _judge_steep(case: Case) -> Ruling:
+    posterior = case.posterior
+    odds = f"the odds are {odds_text(posterior.odds)} of degree up to {LOW_DEGREE}"
+    if posterior.stuck_share >= 0.5:
+        finding = (
+            f"{case.subject} grows exponentially, because ever fewer runs finish as the size grows: {odds} "
+            "that finishes as often at every size."
+        )
+        return Ruling("exponential", finding)
+    if posterior.high_degree_share > _MOST_HIGH_DEGREE:
+        finding = f"is steeper than size^{LOW_DEGREE}, but a polynomial of higher degree could explain it"
+        return _undecided(case, finding)
+    if case.log_rise < _EIGHTFOLD:
+        return _undecided(case, "bends upwards, but has not yet grown 8-fold")
+    finding = f"{case.subject} grows exponentially: {odds}."
+    if posterior.high_degree_share >= _NOTABLE_HIGH_DEGREE:
+        finding += f" A higher degree keeps a probability of {percent(posterior.high_degree_share)}."
     if not case.runs.solved.all():
-        return _undecided(case, evidence, "looks flat, but some runs were not solved", _unsolved_advice(case))
-    if high < FLAT_SPAN * low:
-        advice = f"Run sizes up to {figure(FLAT_SPAN * low)} or more"
-        return _undecided(case, evidence, "is flat, but over too narrow a range to rule out growth", advice)
-    if case.in_sweep:
-        comparison = case.chance.at_largest(case.runs)
-        if comparison is None or (comparison.chance_is_bound and not comparison.faster):
-            finding = (
-                f"is flat, but not known to beat chance at size {figure(high)}, so it may be all warm-up"
-            )
-            advice = "Run the agent `random` beside it, with a budget well above this cost"
-            return _undecided(case, evidence, finding, advice)
-        if not comparison.faster:
-            return _behind_chance(case, evidence)
-    return _judge_polynomial(case, evidence, "barely grows, if at all")
+        finding += " Learning that starts later than its runs lasted would not show."
+    return Ruling("exponential", finding)
 
 
-def _unsolved_advice(case: Case) -> str:
-    return "Find out why runs give up or crash" if case.failures_grow else "Run with a larger budget"
-
-
-def _behind_chance(case: Case, evidence: Evidence) -> Ruling:
-    finding = (
-        f"is flat or grows slowly, but does not beat chance at size {figure(case.size_range[1])}, "
-        "so a warm-up or a large batch may hide its growth"
-    )
-    return _undecided(case, evidence, finding, "Run larger sizes, where chance costs more")
-
-
-def _judge_polynomial(case: Case, evidence: Evidence, finding: str) -> Ruling:
+def _judge_polynomial(case: Case) -> Ruling:
+    low, high = case.size_range
     if case.failures_grow:
         finding = "looks polynomial, but runs that gave up or crashed grow more frequent with size"
-        return _undecided(case, evidence, finding, "Find out why they end early, and run them again")
-    if evidence.outruns_polynomial:
-        return _undecided(case, evidence, "looks polynomial, but jumps at the largest size", _more(case))
-    if case.in_sweep and _chance_is_catching_up(case, evidence):
-        return _behind_chance(case, evidence)
-    return Ruling("polynomial", f"{case.subject} {finding}.", evidence)
+        return _undecided(case, finding, Remedy.FIX_EARLY_ENDINGS)
+    if _jumps_at_largest_size(case.posterior):
+        return _undecided(case, "looks polynomial, but jumps at the largest size")
+    if case.is_flat and math.log(high / low) < _EIGHTFOLD:
+        return _undecided(case, "is nearly flat, but over too narrow a range to rule out growth")
+    if case.luck and (doubt := _could_be_luck(case, *case.luck)):
+        return doubt
+    least_base = LEAST_BASE ** (1 / case.posterior.evidence.size_range.slow_unit)
+    finding = (
+        f"{case.subject} {'barely grows' if case.is_flat else 'grows polynomially'}: the odds are "
+        f"{odds_text(case.posterior.odds)} of degree up to {LOW_DEGREE}, over higher degrees and over "
+        f"c + a·b^size with c ≥ 0 and b ≥ {least_base:.{base_digits(least_base)}f}. An exponential that is "
+        f"still hidden at size {figure(case.largest_solved)} would not show."
+    )
+    return Ruling("polynomial", finding)
 
 
-def _chance_is_catching_up(case: Case, evidence: Evidence) -> bool:
-    """Counted in steps or seconds, a large batch of random play is not flat but grows with the horizon."""
-    comparison = case.chance.at_largest(case.runs)
-    if comparison is None or comparison.chance_is_bound or comparison.faster:
-        return False
-    return case.chance.log_rise(*case.size_range) > evidence.log_rise + np.log(FLAT_SPAN)
+def _jumps_at_largest_size(posterior: Posterior) -> bool:
+    """Whether the largest size costs clearly more than the fit, and at least twice as much."""
+    evidence = posterior.evidence
+    last, fitted = evidence.by_size[-1], posterior.log_median(evidence.sizes[-1:])[0]
+    likelihood, grid = (
+        logsumexp(last.log_table, 1, posterior.weights @ posterior.variants),
+        last.log_medians(),
+    )
+    best_above = likelihood.max(where=grid > fitted + _DOUBLING, initial=likelihood[-1])
+    return bool(best_above > np.interp(fitted, grid, likelihood) + _CLEAR_JUMP)
+
+
+def _could_be_luck(case: Case, runs: Runs, chance: Chance) -> Ruling | None:
+    """A large batch of random play is flat at small sizes, or in steps grows only with the horizon."""
+    comparison, size = chance.at_largest_solved(runs), figure(case.largest_solved)
+    if comparison and comparison.faster:
+        return None
+    if comparison is None or comparison.chance_is_bound:
+        finding = f"is nearly flat, but not known to beat chance at size {size}, so it may be all warm-up"
+        return _undecided(case, finding, Remedy.MEASURE_CHANCE) if case.is_flat else None
+    if case.is_flat or chance.log_rise(*case.size_range) > case.log_rise + 2 * _DOUBLING:
+        finding = (
+            f"is flat or grows slowly, but does not beat chance at size {size}, "
+            "so a warm-up or a large batch may hide its growth"
+        )
+        return _undecided(case, finding, Remedy.LARGER_SIZES)
+    return None

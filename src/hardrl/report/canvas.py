@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from hardrl.growth.wording import figure
 from hardrl.options import printable
-from hardrl.report.text import figure
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers differ too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -8,11 +8,11 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from hardrl.records.store import storage_errors
 from hardrl.report.canvas import GREY, house_style, look, new_axes, plain_log_ticks
 from hardrl.report.files import replace_file, write_plots
 from hardrl.report.findings import Finding, Plot
 from hardrl.report.pages import render
-from hardrl.sweeps.store import storage_errors
 
 _DASHES = ("--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
 

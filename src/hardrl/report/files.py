@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hardrl.report.analysis import Analysis
+from hardrl.analysis.summary import Analysis
+from hardrl.records.store import storage_errors
 from hardrl.report.canvas import encode
 from hardrl.report.pages import render
 from hardrl.report.plots import draw_plots
-from hardrl.sweeps.store import storage_errors
 
 
 def write_report(analysis: Analysis, folder: Path) -> None:

@@ -1,8 +1,10 @@
 """The one-row-an-agent table and its notes, as the terminal, the page and a notebook all show them."""
 
+from hardrl.analysis.summary import AgentSummary, Analysis
+from hardrl.growth.wording import figure
 from hardrl.options import printable
-from hardrl.report.analysis import AgentSummary, Analysis, last_line
-from hardrl.report.text import chance_text, figure, growth_text
+from hardrl.records.runs import last_line
+from hardrl.report.text import chance_text, growth_text
 
 
 def headline(analysis: Analysis) -> str:
@@ -35,13 +37,20 @@ def row(analysis: Analysis, agent: AgentSummary) -> list[str]:
 
 def notes(agent: AgentSummary) -> list[str]:
     """Why the verdict is what it is, and what else a reader must know."""
-    said = [agent.growth.reason, agent.growth.chance_note, agent.diagnosis] if agent.growth else []
+    said = [agent.finding, agent.growth.chance_note, agent.diagnosis] if agent.growth else []
     if not agent.statuses:
         said.append("No run has finished yet.")
     if agent.crashes:
         commonest = last_line(next(iter(agent.crashes)))[:400]
         said.append(f"{agent.statuses['crashed']:,} of its runs crashed and are no data: {commonest}")
+    if agent.advice:
+        said.append(agent.advice.words)
     return [printable(sentence) for sentence in said if sentence]
+
+
+def next_command(agent: AgentSummary) -> str:
+    """What the last of the notes leads up to. It stands on a line of its own, to be copied."""
+    return printable(agent.advice.command) if agent.advice else ""
 
 
 def key(analysis: Analysis) -> str:
@@ -52,5 +61,15 @@ def key(analysis: Analysis) -> str:
     return (
         "Base b: one more unit of size multiplies the cost by b. Degree p: the cost grows as size^p. "
         "Cost / chance: 1× is as slow as random play, and less is better. "
-        f"Unsolved runs count as lower bounds; the budget is {analysis.settings['budget']:,} episodes."
+        f"Unsolved runs count as lower bounds; {_limits(analysis)}."
     )
+
+
+def _limits(analysis: Analysis) -> str:
+    budget, runs = analysis.settings["budget"], analysis.record.runs
+    text = f"the budget is {budget:,} episodes"
+    if earlier := sum(run.budget < budget for run in runs):
+        text += f", but was smaller for {earlier:,} of the runs"
+    if capped := sum(run.cut_at_cap for run in runs):
+        text += f", and the plan cut {capped:,} of the runs short to save time"
+    return text

@@ -5,8 +5,9 @@ from typing import Any
 
 import jinja2
 
+from hardrl.growth import wording
 from hardrl.options import printable
-from hardrl.report import overview, text
+from hardrl.report import overview
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("hardrl.report"),
@@ -17,8 +18,8 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals["overview"] = overview
 _TEMPLATES.filters.update(
-    figure=text.figure,
-    percent=text.percent,
+    figure=wording.figure,
+    percent=wording.percent,
     printable=printable,
     svg_address=lambda svg: f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}",
 )

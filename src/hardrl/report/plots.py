@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hardrl.report.analysis import AgentSummary, Analysis
+from hardrl.analysis.summary import AgentSummary, Analysis
 from hardrl.report.canvas import GREY, house_style, look, new_axes, plain_log_ticks
 
 _MOST_VECTOR_POINTS = 4000  # Beyond this, the runs become an image inside the plot, which keeps it small.
@@ -96,11 +96,11 @@ def _agent_legend(analysis: Analysis) -> list[tuple[str, dict[str, Any]]]:
 def _regret(analysis: Analysis) -> Figure:
     """Every seed of each agent, at the largest size that all of them ran."""
     curves = [run for run in analysis.record.runs if run.regret_curve and run.status != "crashed"]
-    largest = {run.job.agent: run.job.size for run in curves}
+    largest = {run.spec.agent: run.spec.size for run in curves}
     size = min(largest.values(), default=0)
     drawing, axes = new_axes(f"episodes played, at size {size}", "total regret", _agent_legend(analysis))
     for index, agent in enumerate(analysis.agents):
-        shown = [run for run in curves if run.job[:2] == (agent.label, size)][:20]
+        shown = [run for run in curves if run.spec[:2] == (agent.label, size)][:20]
         # One line with gaps draws much faster than a line a run.
         points = [point for run in shown for point in (*run.regret_curve, (np.nan, np.nan))]
         ends = np.cumsum([len(run.regret_curve) + 1 for run in shown], dtype=int) - 2

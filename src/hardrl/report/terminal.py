@@ -1,20 +1,16 @@
 """Results in a terminal. What a user named is printed as `Text`, which Rich never reads as markup."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
+from hardrl.analysis.summary import Analysis
 from hardrl.options import printable
 from hardrl.report import overview
-from hardrl.report.analysis import Analysis
 from hardrl.report.findings import Finding
-from hardrl.sweeps import driver
-from hardrl.sweeps.runs import Job
 
 _LONGEST_WORD = 24
 _STYLES = {
@@ -50,38 +46,11 @@ def print_analysis(analysis: Analysis, console: Console) -> None:
     for agent in analysis.agents:
         if notes := overview.notes(agent):
             console.print(Text.assemble("\n", (printable(agent.label), "bold"), ": ", " ".join(notes)))
+        if command := overview.next_command(agent):
+            console.print(Text(f"  {command}"), soft_wrap=True)
 
 
 def print_finding(name: str, finding: Finding, console: Console) -> None:
     rows = [[c.quantity, c.predicted, c.measured, "holds" if c.holds else "FAILS"] for c in finding.checks]
     console.print(Text(f"{name}: {finding.title}", style="bold"))
     console.print(plain_table(["Quantity", "Predicted", "Measured", ""], rows), "")
-
-
-@contextmanager
-def progress_bar(shown: bool) -> Iterator[driver.Progress]:
-    """A bar on standard error, if that is a terminal or a notebook. Its total grows as agents climb."""
-    console = Console(stderr=True)
-    bar = Progress(
-        BarColumn(bar_width=16),
-        MofNCompleteColumn(),
-        "runs",
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-        console=console,
-        transient=True,
-        disable=not (shown and (console.is_terminal or console.is_jupyter)),
-    )
-    task = bar.add_task("starting", total=None)
-
-    def update(done: int, total: int, flying: list[Job]) -> None:
-        running = ", ".join(f"{printable(job.agent)[:16]} at {job.size}" for job in flying[:2])
-        bar.update(task, completed=done, total=total, description=running)
-
-    if not bar.disable:
-        bar.start()
-    try:
-        yield update
-    finally:
-        if not bar.disable:
-            bar.stop()

@@ -1,27 +1,16 @@
-"""Numbers and labels as readers see them."""
-
-import math
+"""A growth's figures, as they stand in a table."""
 
 from hardrl.growth import Growth
-
-
-def figure(value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return "–"
-    if abs(value) >= 1e9 or 0 < abs(value) < 1e-4:
-        return f"{value:.2g}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.0%}"
+from hardrl.growth.wording import base_digits, figure, rough
 
 
 def growth_text(growth: Growth) -> str:
     """The law that the verdict names with its interval, or both laws where it names none."""
     laws = []
     if growth.verdict != "polynomial" and growth.base_interval:
-        laws.append(_with_interval("base", growth.base, growth.base_interval, ".2f"))
+        laws.append(
+            _with_interval("base", growth.base, growth.base_interval, f".{base_digits(growth.base or 2)}f")
+        )
     if growth.verdict != "exponential" and growth.degree_interval:
         laws.append(_with_interval("degree", growth.degree, growth.degree_interval, ".1f"))
     if not laws and growth.lower_bound is not None:
@@ -36,5 +25,5 @@ def _with_interval(name: str, value: float | None, interval: tuple[float, float]
 def chance_text(growth: Growth) -> str:
     if growth.chance_ratio is None:
         return "–"
-    ratio = "< 0.0001" if growth.chance_ratio < 1e-4 else figure(float(f"{growth.chance_ratio:.2g}"))
+    ratio = "< 0.0001" if growth.chance_ratio < 1e-4 else rough(growth.chance_ratio)
     return f"{ratio}× at size {figure(growth.chance_size)}"

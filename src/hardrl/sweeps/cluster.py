@@ -13,7 +13,8 @@ from contextlib import suppress
 from typing import Any
 
 from hardrl.errors import InputError
-from hardrl.sweeps.runs import Brief, Job, Run
+from hardrl.records.runs import Run, RunSpec, Status
+from hardrl.sweeps.config import SweepConfig
 from hardrl.sweeps.supervisor import Crew
 
 try:
@@ -28,7 +29,7 @@ _crews_lock = threading.Lock()
 
 
 class DaskPool:
-    def __init__(self, brief: Brief, scheduler: Any, jobs: int | None) -> None:
+    def __init__(self, config: SweepConfig, scheduler: Any, jobs: int | None) -> None:
         self._owns_client = not isinstance(scheduler, distributed.Client)
         try:
             self._client = (
@@ -43,7 +44,7 @@ class DaskPool:
         self._futures: set[Any] = set()
         self._pulse()
         # A task, not scattered data, so that the scheduler can remake it when its holder is lost.
-        self._brief = self._client.submit(bytes, pickle.dumps(brief), key=self._sweep)
+        self._config = self._client.submit(bytes, pickle.dumps(config), key=self._sweep)
 
     def capacity(self) -> int:
         if time.monotonic() > self._pulsed + _PULSE_SECONDS:
@@ -51,7 +52,7 @@ class DaskPool:
         # One job more than there are threads tells an adaptive cluster to grow.
         return self._jobs or self._threads + 1
 
-    def submit(self, job: Job) -> Future[Run | None]:
+    def submit(self, spec: RunSpec) -> Future[Run | None]:
         outcome: Future[Run | None] = Future()
 
         def settle(future: Any) -> None:
@@ -60,12 +61,12 @@ class DaskPool:
                 outcome.set_result(future.result())
             except distributed.KilledWorker as error:
                 outcome.set_result(
-                    Run(job, "crashed", error=f"Every Dask worker that tried this run died: {error}")
+                    Run(spec, Status.CRASHED, error=f"Every Dask worker that tried this run died: {error}")
                 )
             except BaseException as error:
                 outcome.set_exception(InputError(f"the cluster failed: {error!r}. The stored runs are kept"))
 
-        future = self._client.submit(_run, self._sweep, self._brief, job, pure=False)
+        future = self._client.submit(_run, self._sweep, self._config, spec, pure=False)
         self._futures.add(future)
         future.add_done_callback(settle)
         return outcome
@@ -78,7 +79,7 @@ class DaskPool:
         self._state = _CLOSED
         with suppress(InputError):
             self._pulse()
-            self._client.cancel([self._brief, *self._futures.copy()])
+            self._client.cancel([self._config, *self._futures.copy()])
         if self._owns_client:
             self._client.close(timeout=2)
 
@@ -91,15 +92,15 @@ class DaskPool:
             raise InputError(f"lost the Dask scheduler: {error!r}. The stored runs are kept") from None
 
 
-def _run(sweep: str, brief: bytes, job: Job) -> Run | None:
+def _run(sweep: str, config: bytes, spec: RunSpec) -> Run | None:
     with _crews_lock:
         if sweep not in _crews:
-            _crews[sweep] = Crew(pickle.loads(brief))
+            _crews[sweep] = Crew(pickle.loads(config))
             threading.Thread(
                 target=_follow_pulse, args=(distributed.get_client(), sweep), daemon=True
             ).start()
         crew = _crews[sweep]
-    return crew.run(job)
+    return crew.run(spec)
 
 
 def _follow_pulse(client: Any, sweep: str) -> None:

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib import metadata
@@ -16,88 +16,86 @@ from pathlib import Path
 from typing import Any
 
 from hardrl import limits
-from hardrl.sweeps.plan import Plan
+from hardrl.records.runs import REVISION, RunSpec
+from hardrl.records.store import AgentEntry, Record, Store, open_store
+from hardrl.sweeps.history import History
 from hardrl.sweeps.pool import LocalPool, Pool
-from hardrl.sweeps.runs import REVISION, Job
-from hardrl.sweeps.schedule import Schedule
+from hardrl.sweeps.progress import Progress, Tracker
+from hardrl.sweeps.request import SweepRequest, planned_sizes
 from hardrl.sweeps.sources import searching
-from hardrl.sweeps.store import Record, Store, open_store
+from hardrl.sweeps.study import Study
 
 _TICK_SECONDS = 0.05
-_LAST_CALL_SECONDS = 1.2  # Jobs that a cluster has not even started never come back.
+_LAST_CALL_SECONDS = 1.2  # Runs that a cluster has not even started never come back.
+_WORKERS_A_PLAN = 8  # Only a plan's shortest runs come in larger rounds.
 
-# Called with the runs done, the runs known so far, and the jobs in flight.
-Progress = Callable[[int, int, list[Job]], None]
+ShowProgress = Callable[[Progress], None]
 
 
 @dataclass(frozen=True)
 class Outcome:
     record: Record
-    executed: int
     cut_short: bool  # by the total time or a signal, with runs left to do
 
 
 def execute(
-    plan: Plan,
+    request: SweepRequest,
     folder: Path | None,
     *,
-    cost: str,
+    commands: Mapping[str, str],
     jobs: int | None,
     scheduler: Any,
     deadline: float,
     interrupted: threading.Event,
-    progress: Progress,
+    show: ShowProgress | None,
 ) -> Outcome:
-    with closing(_open_pool(plan, jobs, scheduler)) as pool:
-        with searching(plan.family_code.folders):
-            plan.check_pairings()  # Meanwhile, the workers start.
+    """`commands` holds, for each agent that has one, the command line that sweeps it alone."""
+    with closing(_open_pool(request, jobs, scheduler)) as pool:
+        with searching(request.family_code.folders):
+            request.check_pairings()  # Meanwhile, the workers start.
         with open_store(folder) as store, _signals_set(interrupted):
-            store.adopt(
-                _settings(plan, cost), {label: agent.code.fingerprint for label, agent in plan.agents.items()}
-            )
-            schedule = Schedule(
-                list(plan.agents), plan.sizes, plan.seeds, plan.climbs, store.finished(plan.timeout)
-            )
-            loop = _Loop(pool, store, schedule)
+            entries = {
+                label: AgentEntry(agent.code.fingerprint, commands.get(label))
+                for label, agent in request.agents.items()
+            }
+            store.adopt(_settings(request), entries)
+            loop = _Loop(pool, store, Study(request.design, History(store, request.budget, request.timeout)))
             try:
-                cut_short = loop.run(lambda: interrupted.is_set() or time.monotonic() > deadline, progress)
+                cut_short = loop.run(lambda: interrupted.is_set() or time.monotonic() > deadline, show)
             finally:
                 store.commit(at_once=True)
-            return Outcome(store.read(), loop.executed, cut_short)
+            return Outcome(store.read(), cut_short)
 
 
 class _Loop:
-    def __init__(self, pool: Pool, store: Store, schedule: Schedule) -> None:
-        self._pool, self._store, self._schedule = pool, store, schedule
-        self._flying: dict[Any, Job] = {}
+    def __init__(self, pool: Pool, store: Store, study: Study) -> None:
+        self._pool, self._store, self._study, self._tracker = pool, store, study, Tracker(study)
+        self._flying: dict[Any, RunSpec] = {}
         self._landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self.executed = 0
 
-    def run(self, must_stop: Callable[[], bool], progress: Progress) -> bool:
+    def run(self, must_stop: Callable[[], bool], show: ShowProgress | None) -> bool:
         """Whether the sweep was cut short."""
         shown = -math.inf
         while not must_stop():
             self._launch()
             self._store.commit()
-            if not self._flying or time.monotonic() > shown + 2 * _TICK_SECONDS:
-                shown = time.monotonic()
-                progress(
-                    self._schedule.reused + self.executed, self._schedule.total, list(self._flying.values())
-                )
             if not self._flying:
                 return False
+            if show and time.monotonic() > shown + 2 * _TICK_SECONDS:
+                show(self._tracker.progress(self._pool.capacity()))
+                shown = time.monotonic()
             self._land_one()
         self._pool.stop()
         last_call = time.monotonic() + _LAST_CALL_SECONDS
         while self._flying and time.monotonic() < last_call:
             self._land_one()
-        return bool(self._flying) or self._schedule.take() is not None
+        return bool(self._flying) or self._study.ask() is not None
 
     def _launch(self) -> None:
         capacity = self._pool.capacity()
-        while len(self._flying) < capacity and (job := self._schedule.take()):
-            future = self._pool.submit(job)
-            self._flying[future] = job
+        while len(self._flying) < capacity and (spec := self._study.ask()):
+            future = self._pool.submit(spec)
+            self._flying[future] = spec
             future.add_done_callback(self._landed.put)
 
     def _land_one(self) -> None:
@@ -105,38 +103,39 @@ class _Loop:
             future = self._landed.get(timeout=_TICK_SECONDS)
         except queue.Empty:
             return
-        job, run = self._flying.pop(future), future.result()
-        if run is not None:
-            self._store.add(run)
-        if run is None or run.time_limit == 0:
-            self._schedule.put_back(job)
-        else:
-            self._schedule.report(job, run.status, run.seconds)
-            self.executed += 1
+        spec, run = self._flying.pop(future), future.result()
+        self._study.tell(spec, run)
+        if run:
+            self._tracker.note(run)
 
 
-def _open_pool(plan: Plan, jobs: int | None, scheduler: Any) -> Pool:
+def _open_pool(request: SweepRequest, jobs: int | None, scheduler: Any) -> Pool:
     if jobs is not None:
         jobs = limits.whole_number("jobs", jobs, most=limits.JOBS)
     if scheduler is not None:
         from hardrl.sweeps.cluster import DaskPool
 
-        return DaskPool(plan.brief(), scheduler, jobs)
+        return DaskPool(request.config(), scheduler, jobs)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return LocalPool(plan.brief(), min(jobs or cores, len(plan.agents) * len(plan.sizes) * plan.seeds))
+    design = request.design
+    runs_an_agent = len(design.sizes) * design.seeds if design.seeds else _WORKERS_A_PLAN
+    return LocalPool(request.config(), min(jobs or cores, len(design.agents) * runs_an_agent))
 
 
-def _settings(plan: Plan, cost: str) -> dict[str, Any]:
-    traits = plan.family.traits
+def _settings(request: SweepRequest) -> dict[str, Any]:
+    traits = request.family.traits
     versions = {name: metadata.version(name) for name in ("hardrl", "numpy", "numba", "scipy", "gymnasium")}
     return {
-        "family": plan.label,
-        "family_fingerprint": plan.family_code.fingerprint,
+        "family": request.label,
+        "family_fingerprint": request.family_code.fingerprint,
         "size_name": traits.size_name,
         "has_verdict": traits.has_verdict,
         "bellman_bound": traits.bellman_bound,
-        "budget": plan.budget,
-        "cost": cost,
+        "budget": request.budget,
+        "timeout": request.timeout,
+        "cost": request.design.cost,
+        "ladder": planned_sizes(request.family),
+        "largest_size": traits.size_limits[1],
         "revision": REVISION,
         "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
         "versions": versions | {"python": sys.version.split()[0]},

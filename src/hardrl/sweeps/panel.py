@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from hardrl.sweeps.runs import Job, Run
+from hardrl.records.runs import Run, RunSpec, Status
 from hardrl.tasks.sheet import OUT_OF_BUDGET, SHEET_BYTES, SOLVED, Sheet
 
-_FIELDS = "began wall cpu wall_since cpu_since chance_episodes chance_steps tracks_regret"
+_FIELDS = "began built wall cpu wall_since cpu_since chance_episodes chance_steps tracks_regret"
 _GAUGES = np.dtype([(name, "f8") for name in _FIELDS.split()])
-_BLANK = np.array((0, 0, 0, *[math.nan] * 4, 0), _GAUGES)
+_BLANK = np.array((0, 0, 0, 0, *[math.nan] * 4, 0), _GAUGES)
 PANEL_BYTES = SHEET_BYTES + _GAUGES.itemsize
 
 
@@ -55,12 +55,16 @@ class Panel:
     def wall_seconds(self) -> float:
         return float(self.gauges["wall"]) + _or_zero(time.monotonic() - self.gauges["wall_since"])
 
-    def halt_status(self) -> str | None:
+    def halt_status(self) -> Status | None:
         """The status that the count alone decides."""
         halt = self.sheet["halt"]
-        return {SOLVED: "solved", OUT_OF_BUDGET: "budget"}.get(halt, "timeout") if halt else None
+        return (
+            {SOLVED: Status.SOLVED, OUT_OF_BUDGET: Status.BUDGET}.get(halt, Status.TIMEOUT) if halt else None
+        )
 
-    def as_run(self, job: Job, status: str, process_cpu: float, records: Any = None, **details: Any) -> Run:
+    def as_run(
+        self, spec: RunSpec, status: Status, process_cpu: float, records: Any = None, **details: Any
+    ) -> Run:
         """The run as it stands, in a worker that has used `process_cpu` seconds in its life."""
         sheet, gauges = self.sheet, self.gauges
         diagnostics, curve = sheet.diagnostics(), sheet.regret_curve() if gauges["tracks_regret"] else []
@@ -68,13 +72,16 @@ class Panel:
             diagnostics["total_regret"] = curve[-1][1]
         chances: dict[str, Any] = {name: float(gauges[name]) for name in ("chance_episodes", "chance_steps")}
         return Run(
-            job,
+            spec,
             status,
             sheet["episodes"],
             sheet["steps"],
             seconds=float(gauges["cpu"]) + _or_zero(process_cpu - gauges["cpu_since"]),
             diagnostics=diagnostics | (records or {}),
             regret_curve=curve,
+            read_budget=bool(sheet["read_budget"]),
+            family_failed=bool(status is Status.CRASHED and gauges["began"] and not gauges["built"]),
+            wall_seconds=self.wall_seconds(),
             **{name: chance for name, chance in chances.items() if not math.isnan(chance)},
             **details,
         )

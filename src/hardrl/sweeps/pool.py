@@ -3,7 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
-from hardrl.sweeps.runs import Brief, Job
+from hardrl.records.runs import RunSpec
+from hardrl.sweeps.config import SweepConfig
 from hardrl.sweeps.supervisor import Crew
 
 
@@ -11,7 +12,7 @@ class Pool(Protocol):
     def capacity(self) -> int:
         """How many jobs to keep in flight."""
 
-    def submit(self, job: Job) -> Any:
+    def submit(self, spec: RunSpec) -> Any:
         """A future of the job's Run, or of None if it never began."""
 
     def stop(self) -> None:
@@ -22,14 +23,14 @@ class Pool(Protocol):
 
 
 class LocalPool:
-    def __init__(self, brief: Brief, jobs: int) -> None:
-        self._jobs, self._crew, self._threads = jobs, Crew(brief, ready=jobs), ThreadPoolExecutor(jobs)
+    def __init__(self, config: SweepConfig, jobs: int) -> None:
+        self._jobs, self._crew, self._threads = jobs, Crew(config, ready=jobs), ThreadPoolExecutor(jobs)
 
     def capacity(self) -> int:
         return self._jobs
 
-    def submit(self, job: Job) -> Any:
-        return self._threads.submit(self._crew.run, job)
+    def submit(self, spec: RunSpec) -> Any:
+        return self._threads.submit(self._crew.run, spec)
 
     def stop(self) -> None:
         self._crew.stopping.set()

@@ -15,8 +15,9 @@ from multiprocessing.connection import Pipe
 import psutil
 
 from hardrl.errors import InputError
+from hardrl.records.runs import Run, RunSpec, Status
+from hardrl.sweeps.config import SweepConfig
 from hardrl.sweeps.panel import PANEL_BYTES, Panel
-from hardrl.sweeps.runs import Brief, Job, Run
 
 _POLL_SECONDS = 0.1
 # How long an agent has to return by itself: once time is up, and once it is stopped for another reason.
@@ -28,8 +29,8 @@ _THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 
 
 class Worker:
-    def __init__(self, brief: Brief) -> None:
-        self._brief, self._briefed, self._cpu = brief, False, 0.0
+    def __init__(self, config: SweepConfig) -> None:
+        self._config, self._configured, self._cpu = config, False, 0.0
         self._held = held = ExitStack()
         memory, self._faults = (held.enter_context(tempfile.TemporaryFile()) for _ in range(2))  # noqa: SIM115
         memory.write(bytes(PANEL_BYTES))  # A sparse file could end the worker with SIGBUS on a full disk.
@@ -58,20 +59,20 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, job: Job, stopping: threading.Event) -> Run | None:
+    def run(self, spec: RunSpec, stopping: threading.Event) -> Run | None:
         """Run a job to its end, or until `stopping` is set. None if it was stopped before it began."""
-        panel, limit = self._panel, self._brief.timeout or math.inf
+        panel, limit = self._panel, self._config.timeout or math.inf
         panel.clear()
         with suppress(EOFError, ConnectionError):
-            if not self._briefed:
-                self._channel.send(self._brief)
-                self._briefed = True
-            self._channel.send(job)
+            if not self._configured:
+                self._channel.send(self._config)
+                self._configured = True
+            self._channel.send(spec)
             if self._wait(limit, stopping):
                 return self._with_limit(self._channel.recv(), limit, stopping)
         if stopping.is_set() and not panel.gauges["began"]:
             return None
-        return self._with_limit(self._post_mortem(job), limit, stopping)
+        return self._with_limit(self._post_mortem(spec), limit, stopping)
 
     def close(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -106,24 +107,25 @@ class Worker:
         except psutil.Error:
             return True
 
-    def _post_mortem(self, job: Job) -> Run:
+    def _post_mortem(self, spec: RunSpec) -> Run:
         panel = self._panel
         self._has_exited()
-        status = panel.halt_status() or ("timeout" if panel.sheet["expired"] else "crashed")
-        if status == "crashed":
+        status = panel.halt_status() or (Status.TIMEOUT if panel.sheet["expired"] else Status.CRASHED)
+        if status is Status.CRASHED:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1.0)  # Its channel closes a moment before its exit code is known.
         self._faults.seek(0)
         stack = self._faults.read(20_000).decode(errors="replace")
         self.close()
-        error = f"{stack}{_how_it_died(self._process.returncode)}" if status == "crashed" else ""
-        return panel.as_run(job, status, self._cpu, error=error)
+        error = f"{stack}{_how_it_died(self._process.returncode)}" if status is Status.CRASHED else ""
+        return panel.as_run(spec, status, self._cpu, error=error)
 
     def _with_limit(self, run: Run, limit: float, stopping: threading.Event) -> Run:
-        if run.status != "timeout":
+        if run.status is not Status.TIMEOUT:
             return run
-        is_interrupted = stopping.is_set() and self._panel.wall_seconds() <= limit
-        return replace(run, time_limit=0.0 if is_interrupted else limit)
+        if stopping.is_set() and self._panel.wall_seconds() <= limit:
+            return replace(run, status=Status.INTERRUPTED)
+        return replace(run, time_limit=limit)
 
 
 def _how_it_died(code: int) -> str:
@@ -133,9 +135,9 @@ def _how_it_died(code: int) -> str:
     return f"The worker was ended by {signal.Signals(-code).name} ({signal.strsignal(-code)}){hint}."
 
 
-def _start(brief: Brief) -> Worker:
+def _start(config: SweepConfig) -> Worker:
     try:
-        return Worker(brief)
+        return Worker(config)
     except OSError as error:
         raise InputError(f"cannot start a worker, which needs 1 MB of temporary space: {error}") from error
 
@@ -143,17 +145,17 @@ def _start(brief: Brief) -> Worker:
 class Crew:
     """The workers of one sweep on one machine. Any thread may hand it a job."""
 
-    def __init__(self, brief: Brief, ready: int = 0) -> None:
+    def __init__(self, config: SweepConfig, ready: int = 0) -> None:
         self.stopping = threading.Event()
-        self._brief, self._lock, self._closed = brief, threading.Lock(), False
-        self._idle = [_start(brief) for _ in range(ready)]
+        self._config, self._lock, self._closed = config, threading.Lock(), False
+        self._idle = [_start(config) for _ in range(ready)]
 
-    def run(self, job: Job) -> Run | None:
+    def run(self, spec: RunSpec) -> Run | None:
         if self.stopping.is_set():
             return None
         worker = self._take()
         try:
-            return worker.run(job, self.stopping)
+            return worker.run(spec, self.stopping)
         finally:
             with self._lock:
                 self._idle.append(worker)
@@ -173,4 +175,4 @@ class Crew:
                 if (worker := self._idle.pop()).alive:
                     return worker
                 worker.close()
-        return _start(self._brief)
+        return _start(self._config)

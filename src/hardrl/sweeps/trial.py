@@ -16,8 +16,9 @@ from hardrl.agents.needs import check_pairing
 from hardrl.envs.problem import Problem
 from hardrl.envs.single import ProblemEnv
 from hardrl.errors import Stop
+from hardrl.records.runs import REVISION, Run, RunSpec, Status
+from hardrl.sweeps.config import SweepConfig
 from hardrl.sweeps.panel import Panel
-from hardrl.sweeps.runs import REVISION, Brief, Job, Run
 from hardrl.sweeps.sources import SourceImporter
 from hardrl.tasks.families import Family, agent_seed
 from hardrl.tasks.playout import play_policy
@@ -42,45 +43,52 @@ class _PauseForCompiler(event.Listener):
 class Trials:
     """Runs the jobs of one sweep, one after another."""
 
-    def __init__(self, brief: Brief, panel: Panel) -> None:
-        self._brief, self._panel = brief, panel
+    def __init__(self, config: SweepConfig, panel: Panel) -> None:
+        self._config, self._panel = config, panel
         self._importer = SourceImporter()
         self._family: Family | None = None
         self._task: Task | None = None
-        self._folder = brief.folder if os.path.isdir(brief.folder) else os.getcwd()
+        self._folder = config.folder if os.path.isdir(config.folder) else os.getcwd()
         sys.meta_path.insert(0, self._importer)
         event.register("numba:compiler_lock", _PauseForCompiler(panel))
 
-    def run(self, job: Job) -> Run:
+    def run(self, spec: RunSpec) -> Run:
         self._task, error = None, ""
         try:
-            status = self._play(job)
+            status = self._play(spec)
         except BaseException as raised:
             # An agent may well fail while it unwinds from being stopped. That changes no result.
-            status = self._panel.halt_status() or "crashed"
-            if status == "crashed":
+            status = self._panel.halt_status() or Status.CRASHED
+            if status is Status.CRASHED:
                 error = "".join(traceback.format_exception(raised))[-_LONGEST_ERROR:]
         records, options = self._close_task()
-        return self._panel.as_run(job, status, time.process_time(), records, options=options, error=error)
+        return self._panel.as_run(spec, status, time.process_time(), records, options=options, error=error)
 
     def _close_task(self) -> tuple[dict[str, Any], dict[str, Any]]:
         return self._task.close() if self._task else ({}, {})
 
-    def _play(self, job: Job) -> str:
-        brief, panel, seed = self._brief, self._panel, agent_seed(job.size, job.seed)
-        if brief.revision != REVISION:
+    def _play(self, spec: RunSpec) -> Status:
+        config, panel, seed = self._config, self._panel, agent_seed(spec.size, spec.seed)
+        if config.revision != REVISION:
             raise RuntimeError("this worker has another release of hardrl than the driver")
         os.chdir(self._folder)
         _seed_globals(seed)
-        if self._family is None or brief.family.module:
-            self._family = Family(*brief.family.load(self._importer))
-        agent, options = brief.agents[job.agent].load(self._importer)
+        if self._family is None or config.family.module:
+            self._family = Family(*config.family.load(self._importer))
+        agent, options = config.agents[spec.agent].load(self._importer)
         _seed_globals(seed)  # Again, or what a module does on import would mark a worker's first run alone.
         panel.gauges["began"] = 1
         with panel.running():
-            world = self._family.world(job.size, job.seed)
+            world = self._family.world(spec.size, spec.seed)
+        panel.gauges["built"] = 1
         self._task = task = Task(
-            world, budget=brief.budget, seed=seed, size=job.size, stops_on_success=True, sheet=panel.sheet
+            world,
+            budget=config.budget,
+            seed=seed,
+            size=spec.size,
+            stops_on_success=True,
+            sheet=panel.sheet,
+            cap=spec.cap,
         )
         if world.problem:
             self._note_instance(world.problem)
@@ -91,15 +99,19 @@ class Trials:
         with panel.running():
             with suppress(Stop):
                 policy = agent(task, **options)
-            status = "gave-up" if task.remaining else "budget"
-            if task.remaining:
+            # Not `task.remaining`, which would note that the agent read its budget.
+            returned_early = not task.stopped and task.episodes < config.budget
+            if returned_early:
                 with suppress(Stop):
                     play_policy(task, policy, world.problem or Problem)
         if world.problem and not world.problem.has_verdict and "value_estimate" in task.records:
             task.record(value_error=abs(task.records["value_estimate"] - _start_value(world.problem)))
-            return "solved"
-        halt = panel.halt_status() or ("timeout" if panel.sheet["expired"] else None)
-        return halt if halt in ("solved", "timeout") else status
+            return Status.SOLVED
+        halt = panel.halt_status() or (Status.TIMEOUT if panel.sheet["expired"] else None)
+        # A returned policy that fails until the budget ends has given up. One that the cap cuts off has not.
+        if returned_early and (halt is None or (halt is Status.BUDGET and task.episodes >= config.budget)):
+            return Status.GAVE_UP
+        return halt or Status.BUDGET
 
     def _note_instance(self, problem: Problem) -> None:
         gauges, chance = self._panel.gauges, problem.chance()

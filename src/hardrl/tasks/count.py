@@ -7,7 +7,17 @@ import numpy as np
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import scramble
-from hardrl.tasks.sheet import LOG_LENGTH, OUT_OF_BUDGET, OUT_OF_TIME, RUNNING, SOLVED, Books
+from hardrl.tasks.sheet import (
+    EARLY_EPISODES,
+    LOG_LENGTH,
+    LOST,
+    OUT_OF_BUDGET,
+    OUT_OF_TIME,
+    RUNNING,
+    SOLVED,
+    WON,
+    Books,
+)
 
 
 @inline
@@ -18,10 +28,13 @@ def clear(episode: Any) -> None:
 
 @inline
 def admit(books: Books, new_episodes: int) -> bool:
-    """Whether the run may take steps that begin this many episodes. A refusal is final."""
+    """Whether the run may take steps that begin this many episodes. A refusal is final.
+
+    A batch may overshoot the cap, so that a cap never hides what one more batch would have found.
+    """
     head = books.head[0]
     if head.halt == RUNNING:
-        if head.episodes + new_episodes > head.budget:
+        if head.episodes + new_episodes > head.budget or (new_episodes and head.episodes >= head.cap):
             head.halt = OUT_OF_BUDGET
         elif head.expired:
             head.halt = OUT_OF_TIME
@@ -47,10 +60,12 @@ def count_step(books: Books, episode: Any, action: int, regret: float, ended: bo
         entry = books.log[episode.number & (LOG_LENGTH - 1)]
         entry.number, entry.over = episode.number, 0
     head.steps += 1
-    if episode.length < len(books.keys):
+    is_key = episode.length < len(books.keys)
+    if is_key:
         episode.hits += action == books.keys[episode.length]
+    if is_key or episode.hits == len(books.keys):  # After a wrong key, no other choice matters.
+        episode.trace = scramble(np.uint64(episode.trace + action + 1))
     episode.length += 1
-    episode.trace = scramble(np.uint64(episode.trace + action + 1))
     episode.regret += regret
     if ended:
         _finish(books, episode, won)
@@ -59,7 +74,10 @@ def count_step(books: Books, episode: Any, action: int, regret: float, ended: bo
 @kernel
 def _finish(books: Books, episode: Any, won: bool) -> None:
     head = books.head[0]
-    episode.over = 1
+    episode.over = WON if won else LOST
+    if episode.number < EARLY_EPISODES and not won:
+        head.early_failures += 1
+        head.early_hits += episode.hits
     books.log[episode.number & (LOG_LENGTH - 1)] = episode
     head.finished += 1
     head.regret += episode.regret

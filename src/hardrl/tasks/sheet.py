@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hardrl.records.runs import DIAGNOSED_EPISODES
+
 # Why a run has stopped.
 RUNNING, SOLVED, OUT_OF_BUDGET, OUT_OF_TIME = 0, 1, 2, 3
-RUN_COLUMNS = ("agent", "size", "seed", "status", "episodes", "steps", "seconds")
-LOG_LENGTH = 2**14
+LOG_LENGTH = DIAGNOSED_EPISODES  # A power of two.
+EARLY_EPISODES = 8  # Few, as a quick learner has soon improved.
 _CURVE_LENGTH = 192
 
 
@@ -18,10 +20,13 @@ def _record(integers: str, reals: str) -> np.dtype[Any]:
 
 # `played` and `finished` leave out simulated episodes. `expired` is the one field that the parent writes.
 HEAD = _record(
-    "budget episodes steps played finished solved stops_on_success halt expired window curve_points keys",
+    "budget cap read_budget episodes steps played finished solved stops_on_success halt expired window "
+    "curve_points keys early_failures early_hits",
     "tolerance regret",
 )
-# One episode. `number` is its place among those played, `trace` a hash of its actions, `hits` its right keys.
+# One episode. `number` is its place among those played, `trace` a hash of the choices that could affect its
+# success, and `hits` its right keys. `over` is 0, LOST or WON.
+LOST, WON = 1, 2
 EPISODE = _record("number begun over length trace hits", "regret")
 _LAYOUT = np.dtype([("head", HEAD, 1), ("log", EPISODE, LOG_LENGTH), ("curve", "f8", (_CURVE_LENGTH, 2))])
 SHEET_BYTES = _LAYOUT.itemsize
@@ -50,10 +55,20 @@ class Sheet:
         finished = log[log["over"] != 0]
         if not len(finished):
             return {}
-        found = {"new_attempts": len(set(finished["trace"].tolist())) / len(finished)}
-        if self["keys"]:
-            late = np.argsort(finished["number"])[3 * len(finished) // 4 :]
-            found["keys_right"] = int(finished["hits"][late].sum()) / (len(late) * self["keys"])
+        finished, late_from = finished[np.argsort(finished["number"])], 3 * len(finished) // 4
+        first_seen, late = np.unique(finished["trace"], return_index=True)[1], finished[late_from:]
+        found = {
+            "new_attempts": len(first_seen) / len(finished),
+            "late_new_attempts": int((first_seen >= late_from).sum()) / len(late),
+        }
+        if keys := self["keys"]:
+            found["keys_right"] = float(late["hits"].mean()) / keys
+            # The winning attempt has every key right, and would make any agent seem to improve.
+            failures = late["hits"][(late["over"] == LOST) & (late["number"] >= EARLY_EPISODES)]
+            if len(failures) and self["early_failures"]:
+                found["keys_gain"] = (
+                    float(failures.mean()) - self["early_hits"] / self["early_failures"]
+                ) / keys
         return found
 
     def regret_curve(self) -> list[tuple[int, float]]:

@@ -24,11 +24,17 @@ class Tally:
     """The count as a task's environments see it. Copies of an environment share it."""
 
     def __init__(
-        self, sheet: Sheet, budget: int, keys: Array, low_regret: LowRegret | None, stops_on_success: bool
+        self,
+        sheet: Sheet,
+        budget: int,
+        cap: int,
+        keys: Array,
+        low_regret: LowRegret | None,
+        stops_on_success: bool,
     ) -> None:
         self.head = sheet.head[0]
         self.head["budget"], self.head["stops_on_success"] = budget, stops_on_success
-        self.head["keys"] = len(keys)
+        self.head["cap"], self.head["keys"] = cap, len(keys)
         if low_regret:
             self.head["tolerance"], self.head["window"] = low_regret.tolerance, low_regret.window
         self.books = Books(sheet.head, sheet.log, sheet.curve, np.array(keys, np.int64))

@@ -16,16 +16,17 @@ from hardrl.envs.problem import Problem
 from hardrl.envs.registry import SHELL_OPTIONS
 from hardrl.errors import InputError
 from hardrl.options import one_of, real_number
+from hardrl.records.runs import DIAGNOSTICS, RUN_COLUMNS
 from hardrl.tasks.counted import CountedEnv, CountedVectorEnv, seeded_copy
 from hardrl.tasks.game import Game, new_game
 from hardrl.tasks.priors import priors_of
-from hardrl.tasks.sheet import RUN_COLUMNS, RUNNING, Sheet
+from hardrl.tasks.sheet import RUNNING, Sheet
 from hardrl.tasks.simulation import CountedSimulator
 from hardrl.tasks.tally import Tally, left_process
 from hardrl.tasks.worlds import EnvWorld, ProblemWorld, World
 
 Policy = Callable[[Any], Any]
-_OWN_COLUMNS = {*RUN_COLUMNS, "new_attempts", "keys_right", "total_regret", "env_options", "crash"}
+_OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, "env_options", "crash"}
 
 
 class NotOffered(InputError, AttributeError):
@@ -65,9 +66,10 @@ class Task:
         size: int = 0,
         stops_on_success: bool = False,
         sheet: Sheet | None = None,
+        cap: int | None = None,
     ) -> None:
         self._world, self._problem = world, world.problem
-        self.size, self.budget = size, limits.whole_number("budget", budget, most=limits.BUDGET)
+        self.size, budget = size, limits.whole_number("budget", budget, most=limits.BUDGET)
         self.seed = limits.whole_number("seed", seed, least=0, most=2**31 - 1)
         self.horizon, self.return_range = world.horizon, world.return_range
         self.observation_space = world.observation_space
@@ -79,7 +81,7 @@ class Task:
         stops = stops_on_success and rules.has_verdict
         # The report holds the share of right keys against a coin's, which needs two actions.
         keys = rules.keys if world.problem and world.problem.num_actions == 2 else Problem.keys
-        self._tally = Tally(sheet or Sheet(), self.budget, keys, rules.low_regret, stops)
+        self._tally = Tally(sheet or Sheet(), budget, cap or budget, keys, rules.low_regret, stops)
         self._streams = 0
 
     @classmethod
@@ -125,6 +127,12 @@ class Task:
     @cached_property
     def action_space(self) -> gymnasium.Space[Any]:
         return seeded_copy(self._world.action_space, "task actions", self.seed)
+
+    @property
+    def budget(self) -> int:
+        """The episodes allowed."""
+        self._tally.head["read_budget"] = 1  # A larger budget could change this run.
+        return int(self._tally.head["budget"])
 
     @property
     def episodes(self) -> int:

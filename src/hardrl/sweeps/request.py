@@ -1,4 +1,4 @@
-"""From what the user asked for to a checked plan. Everything that can be refused is refused here."""
+"""From what the user asked for to a checked request. Everything that can be refused is refused here."""
 
 import functools
 import os
@@ -12,16 +12,20 @@ from hardrl import limits
 from hardrl.agents.needs import check_pairing
 from hardrl.agents.registry import load_agent
 from hardrl.errors import InputError
+from hardrl.growth.verdict import LEAST_SIZES
 from hardrl.options import check_options, keyword_options, parse_spec, real_number
+from hardrl.records.runs import UNIFORM_AGENT
 from hardrl.sat.cnf import Cnf
 from hardrl.sat.dimacs import as_cnf
 from hardrl.sweeps.code import IMPORTING, Code, from_function, from_reference
+from hardrl.sweeps.config import SweepConfig
 from hardrl.sweeps.fingerprint import Fingerprint
-from hardrl.sweeps.runs import Brief
+from hardrl.sweeps.study import Design
 from hardrl.tasks.families import Family, built_in_family
 from hardrl.tasks.task import Task
 
 Spec = str | Callable[..., Any]
+GRID_SEEDS = 20
 
 
 @dataclass(frozen=True)
@@ -29,29 +33,30 @@ class Agent:
     function: Callable[..., Any]
     options: Mapping[str, Any]
     code: Code
+    typed: str | None  # its name and options as on a command line, unless it was given as a function
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepRequest:
     label: str
     family: Family
     family_code: Code
     agents: Mapping[str, Agent]
-    sizes: tuple[int, ...]
-    climbs: bool
-    seeds: int
+    design: Design
     budget: int
     timeout: float | None
 
-    def brief(self) -> Brief:
-        codes = {label: agent.code for label, agent in self.agents.items()}
-        return Brief(self.family_code, codes, self.budget, self.timeout, os.getcwd())
+    def config(self) -> SweepConfig:
+        agents = {UNIFORM_AGENT: resolve_agent(UNIFORM_AGENT), **self.agents}
+        codes = {label: agent.code for label, agent in agents.items()}
+        return SweepConfig(self.family_code, codes, self.budget, self.timeout, os.getcwd())
 
     def check_pairings(self) -> None:
         """Build the first task, and the largest if it is sure to run, and let each agent refuse it."""
-        for size in dict.fromkeys(self.sizes[:1] if self.climbs else (self.sizes[0], self.sizes[-1])):
+        sizes = self.design.sizes
+        for size in dict.fromkeys(sizes[:1] if self.design.climbs else (sizes[0], sizes[-1])):
             try:
-                if size == self.sizes[0]:
+                if size == sizes[0]:
                     self.family.check_reports_success(size)
                 elif not self.family.is_built_in:
                     continue
@@ -66,35 +71,50 @@ class Plan:
                 check_pairing(agent.function, Task(world, budget=self.budget, size=size), agent.options)
 
 
-def make_plan(
+def make_request(
     family: Spec,
     agents: Spec | Iterable[Spec] | Mapping[str, Spec],
     sizes: Iterable[int] | None,
-    seeds: int,
+    seeds: int | None,
     budget: int | None,
     timeout: float | None,
     family_options: Mapping[str, Any],
-) -> Plan:
+    cost: str = "episodes",
+) -> SweepRequest:
     if os.environ.get(IMPORTING):
         raise InputError(
             'the file starts a sweep when it is imported. Put that call under `if __name__ == "__main__":`'
         )
-    seeds = limits.whole_number("seeds", seeds, most=limits.SEEDS)
+    if seeds is not None:
+        seeds = limits.whole_number("seeds", seeds, most=limits.SEEDS)
     if timeout is not None:
         timeout = real_number("timeout", timeout, least=1e-3)
     label, chosen, code = _resolve_family(family, family_options)
     budget = limits.whole_number(
         "budget", chosen.traits.budget if budget is None else budget, most=limits.BUDGET
     )
-    ladder = _checked_sizes(chosen, chosen.traits.default_sizes(chosen.options) if sizes is None else sizes)
+    if sizes is None and seeds is None and (planned := planned_sizes(chosen)):
+        ladder = _checked_sizes(chosen, planned)
+    else:
+        ladder = _checked_sizes(
+            chosen, chosen.traits.default_sizes(chosen.options) if sizes is None else sizes
+        )
+        seeds = seeds or GRID_SEEDS
     labelled = _labelled(agents)
-    if labelled.get("random", "random") not in ("random", load_agent("random")):
+    if labelled.get(UNIFORM_AGENT, UNIFORM_AGENT) not in (UNIFORM_AGENT, load_agent(UNIFORM_AGENT)):
         raise InputError(
             "the label random is kept for uniform play, which measures chance. Rename your agent"
         )
-    limits.whole_number("the number of runs", len(labelled) * len(ladder) * seeds, most=limits.RUNS)
+    limits.whole_number("the number of runs", len(labelled) * len(ladder) * (seeds or 1), most=limits.RUNS)
     resolved = {name: resolve_agent(spec) for name, spec in labelled.items()}
-    return Plan(label, chosen, code, resolved, ladder, sizes is None, seeds, budget, timeout)
+    design = Design(list(resolved), ladder, sizes is None, seeds, cost, chosen.traits.has_verdict)
+    return SweepRequest(label, chosen, code, resolved, design, budget, timeout)
+
+
+def planned_sizes(family: Family) -> tuple[int, ...]:
+    """The ladder of a sweep that plans itself. It is empty if there is no verdict to plan for."""
+    sizes = family.traits.planned_sizes(family.options)
+    return sizes if family.traits.has_verdict and len(sizes) >= LEAST_SIZES else ()
 
 
 def resolve_agent(spec: Spec) -> Agent:
@@ -107,7 +127,7 @@ def resolve_agent(spec: Spec) -> Agent:
         function = load_agent(name)
         code = _known_by(from_function(name, function, options), name, options)
     check_options(name, function, 1, options)
-    return Agent(function, options, code)
+    return Agent(function, options, code, spec if isinstance(spec, str) else None)
 
 
 def _known_by(code: Code, name: str, options: Mapping[str, Any]) -> Code:

@@ -1,23 +1,32 @@
 """From stored runs to verdicts and tables. Every output is a view of one `Analysis`."""
 
 import json
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hardrl.growth import Growth, fit_growth, median_cost
-from hardrl.report.chance import Chance, find_chance
-from hardrl.report.diagnosis import diagnose
-from hardrl.sweeps.runs import Run
-from hardrl.sweeps.store import Record
-from hardrl.tasks.sheet import RUN_COLUMNS
+from hardrl.analysis.advice import Advice
+from hardrl.analysis.chance import find_chance
+from hardrl.analysis.diagnosis import diagnose
+from hardrl.analysis.verdicts import judge_agent
+from hardrl.growth import Growth, median_cost
+from hardrl.growth.chance import Chance
+from hardrl.records.runs import RUN_COLUMNS, Run, Status, last_line
+from hardrl.records.store import Record
 
 _AVERAGED = ("keys_right", "new_attempts")
-_TYPES = {"size": "int64", "seed": "int64", "episodes": "int64", "steps": "int64", "seconds": "float64"}
+_TYPES = {
+    "size": "int64",
+    "seed": "int64",
+    "episodes": "int64",
+    "steps": "int64",
+    "seconds": "float64",
+    "cap": "int64",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,8 @@ class SizeSummary:
 class AgentSummary:
     label: str
     growth: Growth | None  # None without runs, and on a family that gets no verdict
+    finding: str  # the growth's reason, without the advice
+    advice: Advice | None
     statuses: dict[str, int]
     sizes: list[SizeSummary]
     diagnosis: str
@@ -77,6 +88,8 @@ class Analysis:
             blank |= {"verdict": "inconclusive", "reason": "No run has finished yet."}
         return {
             **(agent.growth.to_dict() if agent.growth else blank),
+            "next_command": (agent.advice.command or None) if agent.advice else None,
+            "next_episodes": agent.advice.episodes if agent.advice else None,
             "diagnosis": agent.diagnosis,
             "statuses": agent.statuses,
             "sizes": [asdict(row) for row in agent.sizes],
@@ -84,39 +97,48 @@ class Analysis:
 
 
 def analyse(record: Record, cost: str) -> Analysis:
-    table = _table(record.runs)
+    table, every_run = _table(record.runs), [*record.runs, *record.chance_runs]
     numbers = table[list(RUN_COLUMNS)].assign(
-        chance_episodes=np.array([run.chance_episodes for run in record.runs], float),
-        chance_steps=np.array([run.chance_steps for run in record.runs], float),
         **{
             name: pd.to_numeric(table.get(name, np.nan), errors="coerce")
             for name in (*_AVERAGED, "value_error")
-        },
+        }
     )
-    chance, rows = find_chance(numbers, cost), numbers.groupby("agent").indices
+    luck = find_chance(every_run, "episodes")
+    chance = luck if cost == "episodes" else find_chance(every_run, cost)
+    rows: dict[str, list[int]] = defaultdict(list)
+    for row, run in enumerate(record.runs):
+        rows[run.spec.agent].append(row)
     agents = []
     for label in record.agents:
-        own = numbers.iloc[rows.get(label, [])]
-        stored = [record.runs[row] for row in own.index]
-        growth = _fit(own, cost, chance) if record.settings["has_verdict"] and not own.empty else None
+        runs = [record.runs[row] for row in rows[label]]
+        judged = (
+            judge_agent(record, runs, cost, chance, luck) if record.settings["has_verdict"] and runs else None
+        )
         agents.append(
             AgentSummary(
                 label,
-                growth,
-                dict(Counter(run.status for run in stored)),
-                _by_size(own, cost, chance),
-                diagnose(own, growth) if growth else "",
-                sorted({f"{name}={value}" for run in stored for name, value in run.options.items()}),
-                dict(Counter(run.error for run in stored if run.status == "crashed").most_common()),
+                judged.growth if judged else None,
+                judged.finding if judged else "",
+                judged.advice if judged else None,
+                dict(Counter(run.status.shown for run in runs)),
+                _by_size(numbers.iloc[rows[label]], cost, chance),
+                diagnose(runs, judged.growth) if judged else "",
+                sorted({f"{name}={value}" for run in runs for name, value in run.options.items()}),
+                dict(Counter(run.error for run in runs if run.status is Status.CRASHED).most_common()),
             )
         )
     return Analysis(record, cost, table, chance, agents)
 
 
-def _table(runs: list[Run]) -> pd.DataFrame:
-    counts = [(*run.job, run.status, run.episodes, run.steps, run.seconds) for run in runs]
+def _table(runs: Sequence[Run]) -> pd.DataFrame:
+    counts = [
+        (*run.spec[:3], run.status.shown, run.episodes, run.steps, run.seconds, run.spec.cap or run.budget)
+        for run in runs
+    ]
     extras = pd.DataFrame([_extras(run) for run in runs], index=range(len(runs)))
-    return pd.concat([pd.DataFrame(counts, columns=RUN_COLUMNS).astype(_TYPES), extras], axis=1)
+    own = pd.DataFrame(counts, columns=[*RUN_COLUMNS, "cap"]).astype(_TYPES)
+    return pd.concat([own, extras.rename(columns={"cap": "recorded_cap"})], axis=1)
 
 
 def _extras(run: Run) -> dict[str, Any]:
@@ -128,31 +150,12 @@ def _extras(run: Run) -> dict[str, Any]:
     return extras
 
 
-def last_line(error: str) -> str:
-    return error.strip().rpartition("\n")[2]
-
-
-def _fit(runs: pd.DataFrame, cost: str, chance: Chance) -> Growth:
-    status = runs["status"]
-    return fit_growth(
-        runs["size"],
-        runs[cost],
-        status == "solved",
-        gave_up=status == "gave-up",
-        crashed=status == "crashed",
-        chance=chance.costs,
-        chance_is_lower_bound=chance.lower_bounds,
-        in_sweep=True,
-        unit=cost,
-    )
-
-
 def _by_size(runs: pd.DataFrame, cost: str, chance: Chance) -> list[SizeSummary]:
-    data = runs[runs["status"] != "crashed"]
+    data = runs[runs["status"] != Status.CRASHED]
     groups, costs, solved = (
         data.groupby("size"),
         data[cost].to_numpy(),
-        (data["status"] == "solved").to_numpy(),
+        (data["status"] == Status.SOLVED).to_numpy(),
     )
     averages = (
         groups[list(_AVERAGED)].mean().assign(value_error=groups["value_error"].median()).to_dict("index")

@@ -1,0 +1,123 @@
+"""What an agent's attempts show even when none succeeds, in plain words."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, stdev
+
+from hardrl.growth import Growth
+from hardrl.growth.wording import percent, rough
+from hardrl.records.runs import DIAGNOSED_EPISODES, Run, Status
+
+_REPEATS_BELOW = 0.5  # The share of what random play would find new.
+_STUCK_BELOW = 0.001
+_CLEAR_GAIN, _STANDARD_ERRORS, _RUNS_FOR_A_SPREAD = 0.1, 2.5, 5
+_FEWEST_EPISODES = 20
+_FAR_BELOW_CHANCE = 0.1
+
+
+def diagnose(runs: Sequence[Run], growth: Growth) -> str:
+    """A few sentences on one agent, from the largest size at which it had time to show anything."""
+    runs = [run for run in runs if run.status is not Status.CRASHED and "new_attempts" in run.diagnostics]
+    # A run that the planner cut short may have been about to succeed.
+    unsolved = [
+        run for run in runs if not (run.solved or run.cut_at_cap) and run.episodes >= _FEWEST_EPISODES
+    ]
+    unsolved = _at_largest_size([run for run in unsolved if run.status is not Status.INTERRUPTED])
+    escapes = growth.chance_ratio is not None and growth.chance_ratio < _FAR_BELOW_CHANCE
+    if not unsolved:
+        return _on_learning(_at_largest_size(runs))
+    if cause := _beyond_budget(unsolved, growth) or _stuck(unsolved):
+        return cause
+    return f"{_on_novelty(unsolved)} {_on_learning(unsolved) or _on_keys(unsolved, escapes)}".strip()
+
+
+def _at_largest_size(runs: Sequence[Run]) -> list[Run]:
+    largest = max((run.spec.size for run in runs), default=0)
+    return [run for run in runs if run.spec.size == largest]
+
+
+def _values(runs: Sequence[Run], name: str) -> list[float]:
+    return [run.diagnostics[name] for run in runs if isinstance(run.diagnostics.get(name), float)]
+
+
+def _beyond_budget(unsolved: Sequence[Run], growth: Growth) -> str:
+    """Unsolved runs need no other explanation where a polynomial simply outgrows the budget."""
+    size, fitted = unsolved[0].spec.size, growth.predict([unsolved[0].spec.size])
+    if fitted is None or (growth.odds or 1) >= 1 or any(run.status is not Status.BUDGET for run in unsolved):
+        return ""
+    allowed = fmean(getattr(run, growth.unit) for run in unsolved)
+    if fitted[0] < allowed / 2:
+        return ""
+    return (
+        f"At size {size:,} its fitted cost is about {rough(fitted[0])} {growth.unit}, which "
+        f"{'exceeds' if fitted[0] > allowed else 'is close to'} what the budget allows. "
+        "Raise the budget to solve that size."
+    )
+
+
+def _stuck(unsolved: Sequence[Run]) -> str:
+    late = _values(unsolved, "late_new_attempts")
+    if not late or fmean(late) >= _STUCK_BELOW or not _repeats(unsolved):
+        return ""
+    return (
+        f"It is stuck: late in its unsolved runs at size {unsolved[0].spec.size:,} it only repeated earlier "
+        "attempts, and no budget helps while it does. It needs more exploration."
+    )
+
+
+def _repeats(unsolved: Sequence[Run]) -> bool:
+    """Even random play repeats itself once it has tried a fair part of all 2^choices attempts."""
+    episodes = fmean(run.episodes for run in unsolved)
+    choices = fmean(run.steps for run in unsolved) / episodes
+    if _values(unsolved, "keys_right"):
+        choices = min(choices, unsolved[0].spec.size)
+    load = min(episodes, DIAGNOSED_EPISODES) / 2 ** min(choices, 200)
+    return fmean(_values(unsolved, "new_attempts")) < _REPEATS_BELOW * -math.expm1(-load) / load
+
+
+def _on_novelty(unsolved: Sequence[Run]) -> str:
+    if not _repeats(unsolved):
+        return ""
+    new = percent(fmean(_values(unsolved, "new_attempts")))
+    return (
+        f"It repeats itself and needs more exploration: only {new} of the attempts in its unsolved runs at "
+        f"size {unsolved[0].spec.size:,} were new."
+    )
+
+
+def _on_learning(runs: Sequence[Run]) -> str:
+    """Only a gain within a run is learning. An agent may be born with most keys right."""
+    gains = _values(runs, "keys_gain")
+    if not gains:
+        return ""
+    size = runs[0].spec.size
+    # Two attempts that were drawn alike differ by this much in their share of right keys.
+    error = math.sqrt(0.5 / size)
+    if len(gains) >= _RUNS_FOR_A_SPREAD:
+        error = min(error, 1.5 * stdev(gains))
+    if fmean(gains) <= max(_CLEAR_GAIN, _STANDARD_ERRORS * error / math.sqrt(len(gains))):
+        return ""
+    late = fmean(_values(runs, "keys_right"))
+    return (
+        f"It learns from its failures: at size {size:,}, late attempts set {percent(late)} of the keys "
+        f"right, {100 * fmean(gains):.0f} points more than its first ones."
+    )
+
+
+def _on_keys(unsolved: Sequence[Run], escapes: bool) -> str:
+    keys, gains = _values(unsolved, "keys_right"), _values(unsolved, "keys_gain")
+    if not keys:
+        return ""
+    where = f"its unsolved runs at size {unsolved[0].spec.size:,}"
+    late = f"late attempts set {percent(fmean(keys))} of the keys right"
+    if not gains:
+        return f"In {where}, {late}, where a coin gets 50%."
+    shown = f"in {where}, {late}, against {percent(min(max(fmean(keys) - fmean(gains), 0), 1))} at first."
+    if fmean(gains) > _CLEAR_GAIN:
+        return f"Too few runs show whether it learns from its failures: {shown}"
+    if escapes:
+        return f"It beats chance, but shows no gain from its failures here: {shown}"
+    return (
+        f"It gains nothing measurable from its failures: {shown} "
+        "Train it on a signal that tells which part of an attempt failed."
+    )

@@ -1,0 +1,48 @@
+"""One agent's verdict in a sweep: the ruling on its runs, unless its plan has yet to check that ruling."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardrl.analysis.advice import Advice, advise
+from hardrl.analysis.cases import as_case
+from hardrl.growth.chance import Chance
+from hardrl.growth.fit import Growth, all_crashed, describe
+from hardrl.growth.verdict import Case, Remedy, Ruling, judge
+from hardrl.growth.wording import odds_text
+from hardrl.records.plans import Plan, Stage
+from hardrl.records.runs import Run, Status
+from hardrl.records.store import Record
+
+
+@dataclass(frozen=True)
+class Judgement:
+    growth: Growth  # Its reason is the finding and then the advice.
+    finding: str
+    advice: Advice | None = None
+
+
+def judge_agent(record: Record, runs: Sequence[Run], cost: str, chance: Chance, luck: Chance) -> Judgement:
+    """`chance` is in the unit of the cost, and `luck` is chance in episodes."""
+    if all(run.status is Status.CRASHED for run in runs):
+        growth = all_crashed(np.array([run.spec.size for run in runs]), cost)
+        return Judgement(growth, growth.reason)
+    plan = record.plans.get(runs[0].spec.agent)
+    case = as_case(runs, cost, chance, plan.top if plan else 0, luck)
+    ruling = _as_far_as_checked(judge(case), case, plan)
+    if plan and plan.build_error:
+        finding = f"{ruling.finding} Its ladder ends early, as the family failed at {plan.build_error}."
+        ruling = Ruling(ruling.verdict, finding, ruling.remedy)
+    advice = advise(record, runs, case, ruling.remedy) if ruling.remedy else None
+    return Judgement(describe(case, ruling, str(advice or "")), ruling.finding, advice)
+
+
+def _as_far_as_checked(ruling: Ruling, case: Case, plan: Plan | None) -> Ruling:
+    if plan is None or plan.stage is Stage.CHECKED or ruling.verdict == "inconclusive":
+        return ruling
+    finding = (
+        f"{case.subject} looks {ruling.verdict}, at odds of {odds_text(case.posterior.odds)}, but the sweep "
+        "ended before it could test that at its largest sizes."
+    )
+    return Ruling("inconclusive", finding, Remedy.LARGER_BUDGET)

@@ -1,0 +1,1 @@
+"""Runs and plans as plain data, and the database that stores them."""

@@ -1,0 +1,103 @@
+"""What a sweep asks for, and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+# Raised whenever a built-in family or agent gives other runs than before, so that old and new never mix.
+REVISION = 1
+UNIFORM_AGENT = "random"
+RUN_COLUMNS = ("agent", "size", "seed", "status", "episodes", "steps", "seconds")
+DIAGNOSTICS = ("new_attempts", "late_new_attempts", "keys_right", "keys_gain", "total_regret")
+DIAGNOSED_EPISODES = 2**14  # The diagnostics cover this many of a run's latest episodes.
+
+
+class Status(StrEnum):
+    """How a run ended."""
+
+    SOLVED = "solved"
+    BUDGET = "budget"  # It reached the budget, or the planner's cap.
+    TIMEOUT = "timeout"
+    GAVE_UP = "gave-up"
+    CRASHED = "crashed"
+    INTERRUPTED = "interrupted"  # The sweep itself was stopped.
+
+    @property
+    def shown(self) -> str:
+        """The word in every output, where an interruption is one more kind of `timeout`."""
+        return Status.TIMEOUT.value if self is Status.INTERRUPTED else self.value
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether the run's cost is a lower bound on what it needed."""
+        return self not in (Status.SOLVED, Status.CRASHED)
+
+    @property
+    def runs_again(self) -> bool:
+        """Whether a resumed sweep always repeats the run."""
+        return self in (Status.CRASHED, Status.INTERRUPTED)
+
+
+class RunSpec(NamedTuple):
+    agent: str
+    size: int
+    seed: int
+    cap: int | None = None  # No episode begins after this many. The agent is not told.
+    measures_chance: bool = False  # Random play that the sweep adds by itself.
+
+
+@dataclass(frozen=True)
+class Run:
+    spec: RunSpec
+    status: Status
+    episodes: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+    time_limit: float | None = None  # the limit that a `timeout` ran into
+    chance_episodes: float | None = None  # the exact mean cost of uniform play on this instance
+    chance_steps: float | None = None
+    diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    regret_curve: list[tuple[int, float]] = field(default_factory=list)
+    error: str = ""
+    budget: int = 0
+    read_budget: bool = False  # The agent looked at its budget, and so may act otherwise under another.
+    # These two serve the sweep that made the run, and are not stored.
+    family_failed: bool = False  # It crashed while the problem was being built.
+    wall_seconds: float = 0.0
+
+    @property
+    def solved(self) -> bool:
+        return self.status is Status.SOLVED
+
+    @property
+    def cut_at_cap(self) -> bool:
+        return self.status is Status.BUDGET and self.spec.cap is not None and self.episodes >= self.spec.cap
+
+    def stands_under(self, budget: int, timeout: float | None) -> bool:
+        """Whether it would end the same way with this budget, which is no smaller, and this time limit."""
+        if self.status.runs_again:
+            return False
+        if self.status is Status.TIMEOUT and (timeout is None or timeout > (self.time_limit or 0)):
+            return False
+        reached_budget = not self.cut_at_cap and (
+            self.status is Status.BUDGET or (not self.solved and self.episodes >= self.budget)
+        )
+        return budget == self.budget or not (self.read_budget or reached_budget)
+
+    def reused_for(self, spec: RunSpec, budget: int, timeout: float | None) -> "Run | None":
+        """The result of `spec`, if this run of the same size and seed foretells it."""
+        if self.cut_at_cap:
+            same_end = spec.cap == self.spec.cap
+        else:
+            same_end = spec.cap is None or self.episodes + (not self.solved) <= spec.cap
+        return (
+            replace(self, spec=spec, budget=budget)
+            if same_end and self.stands_under(budget, timeout)
+            else None
+        )
+
+
+def last_line(error: str) -> str:
+    return error.strip().rpartition("\n")[2]

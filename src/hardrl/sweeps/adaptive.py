@@ -1,0 +1,60 @@
+"""The adaptive planner: carries out the rounds that `rules` chooses, and stores the plan after each.
+
+A round depends only on the rounds before it, so neither the number of workers nor a resume changes the plan.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hardrl.records.plans import Plan, Stage
+from hardrl.records.runs import RunSpec, last_line
+from hardrl.sweeps.history import History
+from hardrl.sweeps.planner import Rounds, RoundsPlanner
+from hardrl.sweeps.rules import next_round
+
+
+def adaptive_planner(
+    agents: Sequence[str], ladder: Sequence[int], cost: str, history: History
+) -> RoundsPlanner:
+    for agent in agents:
+        # Caps and sizes follow the budget, so under a larger one the plan starts over and reuses what it can.
+        if any(run.budget < history.budget for run in history.runs(agent)):
+            history.set_aside(agent)
+        if agent not in history.plans or history.plans[agent].cost != cost:
+            history.save_plan(agent, Plan(cost, ladder[-1]))
+    return RoundsPlanner({agent: _rounds(agent, ladder, history) for agent in agents})
+
+
+def _rounds(agent: str, ladder: Sequence[int], history: History) -> Rounds:
+    yield [run.spec for run in history.runs(agent) if not run.stands_under(history.budget, history.timeout)]
+    plan, spare = history.plans[agent], history.spare_runs(agent)
+    while True:
+        if plan.stage is Stage.OPEN and plan.next_runs:
+            specs = [RunSpec(agent, *run) for run in plan.next_runs]
+            yield [
+                spec
+                for spec in specs
+                if not history.get(spec)
+                and not any(history.reuse(spec, run) for run in spare if run.spec[:3] == spec[:3])
+            ]
+            plan = _after_round(plan, specs, ladder, history)
+        plan = next_round(plan, history.runs(agent), ladder, history.budget)
+        history.save_plan(agent, plan)
+        if plan.stage is not Stage.OPEN:
+            return
+
+
+def _after_round(plan: Plan, specs: list[RunSpec], ladder: Sequence[int], history: History) -> Plan:
+    """Count the round. If the family could not be built at a new size, its ladder ends below that size."""
+    runs = history.runs(specs[0].agent)
+    latest = [run for spec in specs if (run := history.get(spec))]
+    plan = replace(plan, rounds=plan.rounds + 1, episodes=plan.episodes + sum(run.episodes for run in latest))
+    built = [run.spec.size for run in runs if not run.family_failed]
+    too_large = [run for run in latest if built and run.spec.size > max(built)]
+    if not too_large:
+        return plan
+    for run in too_large:
+        history.remove(run.spec)
+    first = min(too_large, key=lambda run: run.spec)
+    top = max((size for size in ladder if size < first.spec.size), default=ladder[0])
+    return replace(plan, top=top, build_error=f"size {first.spec.size:,}: {last_line(first.error)[:200]}")

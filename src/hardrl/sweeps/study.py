@@ -1,0 +1,85 @@
+"""A sweep as questions and answers: ask for a run, and tell its result."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from hardrl.records.runs import UNIFORM_AGENT, Run, RunSpec, Status
+from hardrl.sweeps.adaptive import adaptive_planner
+from hardrl.sweeps.chance import chance_rounds
+from hardrl.sweeps.grid import GridPlanner
+from hardrl.sweeps.history import History
+from hardrl.sweeps.planner import Planner, Rounds, RoundsPlanner
+
+
+@dataclass(frozen=True)
+class Design:
+    """Which runs a sweep is to make."""
+
+    agents: Sequence[str]
+    sizes: Sequence[int]
+    climbs: bool  # The sizes are a ladder, and not all of them need to be run.
+    seeds: int | None  # None if the sweep plans itself.
+    cost: str
+    has_verdict: bool = True
+
+
+class Study:
+    """Hands out the runs of one planner after another, and stores what comes back."""
+
+    def __init__(self, design: Design, history: History) -> None:
+        self.design, self.history = design, history
+        self.running: list[RunSpec] = []
+        self._returned: list[RunSpec] = []
+        self._planners = self._stages()
+        self._planner: Planner | None = next(self._planners)
+
+    @property
+    def waiting(self) -> int:
+        """How many runs are known to be needed and have not been handed out."""
+        return len(self._returned) + (self._planner.waiting if self._planner else 0)
+
+    def ask(self) -> RunSpec | None:
+        """The next run to make. None while results are awaited, and once nothing is `running`, for good."""
+        spec = self._returned.pop() if self._returned else None
+        while spec is None and self._planner:
+            if (spec := self._planner.ask()) is None:
+                if self.running:
+                    return None
+                self._planner = next(self._planners, None)
+        if spec:
+            self.running.append(spec)
+        return spec
+
+    def tell(self, spec: RunSpec, run: Run | None) -> None:
+        """`run` is None if it never began. It will then be asked for again, as will an interrupted one."""
+        self.running.remove(spec)
+        if run:
+            self.history.add(run)
+        if run is None or run.status is Status.INTERRUPTED:
+            self._returned.append(spec)
+        elif self._planner:
+            self._planner.tell(run)
+
+    def _stages(self) -> Iterator[Planner]:
+        design, history = self.design, self.history
+        if design.seeds is None:
+            yield adaptive_planner(design.agents, design.sizes, design.cost, history)
+        else:
+            for agent in design.agents:
+                history.save_plan(agent, None)
+            yield GridPlanner(
+                design.agents,
+                design.sizes,
+                design.seeds,
+                design.climbs,
+                lambda spec: history.reuse(spec, history.get(spec)),
+            )
+            yield RoundsPlanner({agent: self._under_a_smaller_budget(agent) for agent in design.agents})
+        if design.has_verdict:
+            runs = [run for agent in design.agents for run in history.runs(agent)]
+            yield RoundsPlanner({UNIFORM_AGENT: chance_rounds(runs, design.cost, history)})
+
+    def _under_a_smaller_budget(self, agent: str) -> Rounds:
+        """Earlier runs outside this grid. Keeping only those that were solved would flatter the agent."""
+        earlier = [run for run in self.history.runs(agent) if run.budget < self.history.budget]
+        yield [run.spec for run in earlier if not self.history.reuse(run.spec, run)]
