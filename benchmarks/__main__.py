@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import Row
 
-NOT_BENCHMARKS = {"__main__", "harness", "peers"}
+NOT_BENCHMARKS = {"__main__", "harness", "laws", "peers", "simulation"}
 
 
 def figure(value: float) -> str:

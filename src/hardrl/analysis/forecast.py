@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardrl.growth.curves import Kind
-from hardrl.growth.noise import NOISE_OF, STEP, finished_by, not_stuck
+from hardrl.growth.noise import NOISE_OF, finished_by, not_stuck
 from hardrl.growth.posterior import Posterior
 from hardrl.growth.runs import Floats
 from hardrl.records.runs import Run, Status
@@ -46,12 +46,14 @@ class Forecast:
         self.caps = np.unique(np.rint(budget * 2.0**-halvings).astype(np.int64))
         self.steps_an_episode = np.maximum(per_episode(runs, "steps", self.sizes), 1)
 
-        log_rates = 0.0 if cost == "episodes" else np.log(per_episode(runs, cost, self.sizes))
+        rates = np.ones(len(sizes)) if cost == "episodes" else per_episode(runs, cost, self.sizes)
         self._draws = draws = posterior.draw(_DRAWS_A_KIND, self.sizes)
-        self.median = np.exp(np.minimum(posterior.log_median(self.sizes) - log_rates, 700))  # [K]
-        gaps = (np.log(self.caps) - (draws.log_medians - log_rates)[:, :, None]) / STEP  # [S, K, L]
-        noise = NOISE_OF[draws.variant][:, None, None]
-        self._finished = finished_by(np.rint(gaps.clip(-1e6, 1e6)).astype(np.intp), noise)
+        self.median = np.exp(np.minimum(posterior.log_median(self.sizes) - np.log(rates), 700))  # [K]
+        log_caps, noise = np.log(rates)[:, None] + np.log(self.caps), NOISE_OF[draws.variant][:, None, None]
+        log_cheapest = posterior.evidence.log_cheapest
+        self._finished = finished_by(
+            log_caps, draws.log_medians[:, :, None], log_cheapest, noise
+        )  # [S, K, L]
         units = self.sizes / posterior.evidence.size_range.slow_unit
         free = np.stack([not_stuck(unit)[draws.variant] for unit in units], axis=1)
         self._solved = self._finished * free[:, :, None]

@@ -20,13 +20,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hardrl.growth.runs import Flags, Floats
-
-Indices = NDArray[np.intp]
+from hardrl.growth.runs import Flags, Floats, Indices
 
 LOW_DEGREE = 4
 USUAL_TOP = 128  # Over a longer range of sizes, proportionally slower rates of growth can be seen.
-LEAST_BASE, GREATEST_BASE, GREATEST_DEGREE = 1.025, 256.0, 12.0
+GREATEST_BASE, GREATEST_DEGREE = 256.0, 12.0
+_LEAST_RISE, _LEAST_BASE = 24.0, 1.037
 _VISIBLE = 2.0
 
 _ABSENT = -1000.0  # The log of a coefficient that is 0.
@@ -47,8 +46,13 @@ class SizeRange:
 
     @property
     def slow_unit(self) -> float:
-        """The stretch of sizes over which the slowest exponential grows by `LEAST_BASE`."""
+        """The stretch of sizes to which a chance of getting stuck applies."""
         return max(self.step, self.top / USUAL_TOP)
+
+    @property
+    def least_rate(self) -> float:
+        """The log of the least base. A slower exponential could not be told from a line in this range."""
+        return min(math.log(_LEAST_RISE) / self.top, math.log(_LEAST_BASE) / self.step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,15 +164,14 @@ def every_law(sizes: SizeRange, chance_rate: float | None = None) -> Curves:
     degrees: list[tuple[float, Axis]] = [(0.15, (0, 2.5, 12)), (0.05, (2.5, LOW_DEGREE, 8))]
     degrees += [(weight, (p, p, 1)) for p, weight in enumerate((0.03, 0.07, 0.06, 0.03, 0.01))]
     polynomials = [_Law(Kind.POLYNOMIAL, weight, axis, chance_of_d=0.08) for weight, axis in degrees]
-    least_rate = math.log(LEAST_BASE) / sizes.slow_unit
     steep = [
         _Law(Kind.HIGH_DEGREE, 0.09, (LOW_DEGREE + 1, 7, 8), log_c=(-2, 5.5), chance_of_c=0.4),
         _Law(Kind.HIGH_DEGREE, 0.01, (7, GREATEST_DEGREE, 10), log_c=(-2, 5.5), chance_of_c=0.4),
-        _Law(Kind.HIGH_DEGREE, 0.01, (LOW_DEGREE + 1, 7, 8), log_c=(5.5, 12), chance_of_c=1),
-        *_exponentials(sizes, 0.5, least_rate),
+        _Law(Kind.HIGH_DEGREE, 0.007, (LOW_DEGREE + 1, 7, 8), log_c=(5.5, 12), chance_of_c=1),
+        *_exponentials(sizes, 0.5, sizes.least_rate),
     ]
-    if chance_rate is not None and chance_rate >= least_rate:  # Many agents cost a multiple of chance.
-        steep.append(_Law(Kind.EXPONENTIAL, 0.1, (math.log(chance_rate), math.log(chance_rate), 1)))
+    if chance_rate is not None and chance_rate >= sizes.least_rate:  # Many agents cost a multiple of chance.
+        steep.append(_Law(Kind.EXPONENTIAL, 0.15, (math.log(chance_rate), math.log(chance_rate), 1)))
     return _joined(law.curves(sizes) for law in polynomials) + _showing(_VISIBLE, sizes, steep)
 
 

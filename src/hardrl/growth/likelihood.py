@@ -43,17 +43,16 @@ def size_likelihoods(runs: Runs, slow_unit: float) -> tuple[Floats, list[SizeLik
     unsolved run's is the probability of needing more.
     """
     runs = _pool_sizes(runs.where(runs.solved | (runs.costs > 0)))
-    cheapest = runs.costs[runs.solved & (runs.costs > 0)].min()
+    cheapest = runs.cheapest_success()
     upper = _in_steps(np.where(runs.costs > 0, runs.costs, cheapest / 2))
     lower = _in_steps(runs.costs - _rounding(runs.costs[runs.solved]))
     lower, upper = np.where(runs.solved, [np.minimum(lower, upper - 1), upper], [upper, upper * 0 + _NEVER])
-    floor = int(_in_steps(cheapest)) + _LEAST_MEDIAN
     sizes = np.unique(runs.sizes)
     tables = []
     for size in sizes.tolist():
         here = runs.sizes == size
         outcomes = Counter(zip(lower[here].tolist(), upper[here].tolist(), strict=True))
-        tables.append(_tabulate(tuple(sorted(outcomes.items())), size / slow_unit, floor))
+        tables.append(_tabulate(tuple(sorted(outcomes.items())), size / slow_unit, int(_in_steps(cheapest))))
     return sizes, tables
 
 
@@ -70,7 +69,7 @@ def _rounding(costs: Floats) -> float:
     return unit * float(np.gcd.reduce(multiples.astype(np.int64))) if len(values) > 2 else unit
 
 
-def _in_steps(costs: Floats) -> NDArray[np.int64]:
+def _in_steps(costs: Floats | float) -> NDArray[np.int64]:
     with np.errstate(divide="ignore"):
         return np.maximum(np.rint(np.log(np.maximum(costs, 0)) / STEP), -_NEVER).astype(np.int64)
 
@@ -87,26 +86,29 @@ def _pool_sizes(runs: Runs) -> Runs:
 
 
 @functools.lru_cache(maxsize=64)  # A round of a plan changes few sizes.
-def _tabulate(outcomes: tuple[tuple[tuple[int, int], int], ...], units: float, floor: int) -> SizeLikelihood:
+def _tabulate(
+    outcomes: tuple[tuple[tuple[int, int], int], ...], units: float, cheapest: int
+) -> SizeLikelihood:
     """`outcomes` counts the runs whose log cost, in steps, lay within each (lower, upper]."""
-    (lower, upper), counts = np.array([edges for edges, _ in outcomes]).T, [count for _, count in outcomes]
+    lower, upper, counts = np.array([(*edges, count) for edges, count in outcomes]).T
     solved = upper < _NEVER
-    seen = np.where(solved, upper, lower)
+    seen = upper * solved + lower * ~solved
     middle = int(np.median(seen[solved] if solved.any() else seen.max()))
     near = np.clip(seen, middle - _WIDEST, middle + _WIDEST)
     grid = np.arange(near.min() - _BELOW, near.max() + _ABOVE)  # [J]
 
+    medians, noises = STEP * grid[:, None], np.arange(NOISES)
     finishes, table = not_stuck(units), np.zeros((len(grid), len(VARIANT_PRIOR)))
     for low, high, count in zip(lower, upper, counts, strict=True):
-        by_low = finished_by(low - grid)
+        by_low = finished_by(STEP * low, medians, STEP * cheapest, noises)
         if high < _NEVER:
-            within = finished_by(high - grid) - by_low
+            within = finished_by(STEP * high, medians, STEP * cheapest, noises) - by_low
             table += count * (np.log(within + _FLUKE)[:, NOISE_OF] + np.log(finishes + 1e-12))
         else:
             table += count * np.log(1 + _FLUKE - by_low[:, NOISE_OF] * finishes)
     table = _with_misfit(_with_other_noise(table))
     # Costs are rounded up, so without this floor a median far below them all would fit as well as any.
-    table -= 4 * STEP * np.maximum(floor - grid, 0)[:, None]
+    table -= 4 * STEP * np.maximum(cheapest + _LEAST_MEDIAN - grid, 0)[:, None]
     table -= table.max()
 
     weights = np.exp(table) @ VARIANT_PRIOR

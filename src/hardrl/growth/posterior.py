@@ -10,7 +10,7 @@ from hardrl.compiling import kernel
 from hardrl.growth.curves import Curves, Kind, SizeRange
 from hardrl.growth.likelihood import size_likelihoods
 from hardrl.growth.noise import STEP, STUCK_BY_SIZE, VARIANT_PRIOR
-from hardrl.growth.runs import Flags, Floats, Runs
+from hardrl.growth.runs import Flags, Floats, Indices, Runs
 
 Singles = NDArray[np.float32]
 
@@ -25,7 +25,7 @@ class Evidence:
     """The runs, ready to weigh curves with."""
 
     def __init__(self, runs: Runs, size_range: SizeRange) -> None:
-        self.size_range = size_range
+        self.size_range, self.log_cheapest = size_range, float(np.log(runs.cheapest_success()))
         self.sizes, self.by_size = size_likelihoods(runs, size_range.slow_unit)
         self._table = np.concatenate([size.log_table for size in self.by_size])
         self._first_rows = np.cumsum([0, *(len(size.log_table) for size in self.by_size)])
@@ -80,7 +80,7 @@ class Draws:
 
     kind: NDArray[np.int8]  # [S]
     weight: Floats  # [S]
-    variant: NDArray[np.intp]  # [S]
+    variant: Indices  # [S]
     log_medians: Floats  # [S, K]
 
 
@@ -193,7 +193,7 @@ def _too_coarse(posterior: Posterior, resolution: int) -> Flags:
 
 
 @kernel
-def _look_up(table: Singles, first_rows: NDArray[np.intp], rows: Floats, shift: float, out: Singles) -> float:
+def _look_up(table: Singles, first_rows: Indices, rows: Floats, shift: float, out: Singles) -> float:
     """Put a curve's log-likelihood [V] in `out`, and return its peak. `rows` [K] place it in the tables."""
     for v in range(len(out)):
         out[v] = 0
@@ -209,7 +209,7 @@ def _look_up(table: Singles, first_rows: NDArray[np.intp], rows: Floats, shift: 
 
 
 @kernel
-def _peaks(table: Singles, first_rows: NDArray[np.intp], rows: Floats, spare: Singles, peaks: Floats) -> None:
+def _peaks(table: Singles, first_rows: Indices, rows: Floats, spare: Singles, peaks: Floats) -> None:
     for c in range(len(rows)):
         peaks[c] = _look_up(table, first_rows, rows[c], 0.0, spare)
 
@@ -217,7 +217,7 @@ def _peaks(table: Singles, first_rows: NDArray[np.intp], rows: Floats, spare: Si
 @kernel
 def _integrate(
     table: Singles,
-    first_rows: NDArray[np.intp],
+    first_rows: Indices,
     rows: Floats,
     spacing: float,
     prior: Floats,

@@ -9,6 +9,7 @@ from hardrl.errors import InputError
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Runs:
 
     def at(self, size: float) -> "Runs":
         return self.where(self.sizes == size)
+
+    def cheapest_success(self) -> float:
+        """The least cost above 0 of a solved run."""
+        return float(self.costs[self.solved & (self.costs > 0)].min())
 
 
 def number_column(name: str, values: ArrayLike, length: int | None = None) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from hardrl.growth.chance import Chance
-from hardrl.growth.curves import LEAST_BASE, LOW_DEGREE, USUAL_TOP, SizeRange, every_law
+from hardrl.growth.curves import LOW_DEGREE, USUAL_TOP, SizeRange, every_law
 from hardrl.growth.posterior import Evidence, Posterior, infer
 from hardrl.growth.runs import Runs
 from hardrl.growth.wording import base_digits, figure, odds_text, percent, size_span
@@ -165,7 +165,7 @@ def _judge_polynomial(case: Case) -> Ruling:
         return _undecided(case, "is nearly flat, but over too narrow a range to rule out growth")
     if case.luck and (doubt := _could_be_luck(case, *case.luck)):
         return doubt
-    least_base = LEAST_BASE ** (1 / case.posterior.evidence.size_range.slow_unit)
+    least_base = math.exp(min(case.posterior.evidence.size_range.least_rate, 700))
     finding = (
         f"{case.subject} {'barely grows' if case.is_flat else 'grows polynomially'}: the odds are "
         f"{odds_text(case.posterior.odds)} of degree up to {LOW_DEGREE}, over higher degrees and over "

@@ -23,15 +23,17 @@ from hardrl.records.runs import Run, Status
 
 Wanted = Sequence[tuple[int, int | None]]  # the size and cap of each run
 
+
 MOST_ROUNDS, MOST_BUDGETS = 60, 30
 _LEAST_A_ROUND, _MOST_A_ROUND = 2, 6
 # The odds at which each check begins. Failing at full budget is itself evidence, so that check begins early.
-_EXPONENTIAL_ODDS, _EXPONENTIAL_ODDS_AT_CHANCE, _POLYNOMIAL_ODDS = 30, 5, 1 / 300
+_EXPONENTIAL_ODDS, _EXPONENTIAL_ODDS_AT_CHANCE, _POLYNOMIAL_ODDS = 30, 5, 1 / DECISIVE_ODDS
 _MISSES, _SUCCESSES = 2, 3  # What the two checks need.
 _SUCCESSES_FOR_THE_BASE = (12, 6, 6)
+_ROUNDS_FOR_THREE_SIZES = 4
 _CLEARLY_HIGH_DEGREE = 0.9
 _ENDINGS_AT_A_DEAD_END, _MOST_EARLY_ENDINGS = 6, 24
-_SHARE_OF_SPENT, _SATURATION = 0.1, 6
+_SHARE_OF_SPENT, _SATURATION = 0.05, 6
 
 
 def next_round(plan: Plan, runs: Sequence[Run], ladder: Sequence[int], budget: int) -> Plan:
@@ -100,6 +102,8 @@ class _Situation:
             return Stage.BLOCKED
         if climb := self._climb():
             return climb
+        if len(self.successes) < LEAST_SIZES and self.plan.rounds >= _ROUNDS_FOR_THREE_SIZES:
+            return self._solve_another_size()
         posterior, ruling = self.case.posterior, judge(self.case)
         least_odds = _EXPONENTIAL_ODDS_AT_CHANCE if self.at_chance else _EXPONENTIAL_ODDS
         if ruling.remedy is Remedy.FIX_EARLY_ENDINGS:
@@ -148,6 +152,13 @@ class _Situation:
             return []
         return [(size, math.ceil(4 * max(median, 2)))] * _LEAST_A_ROUND
 
+    def _solve_another_size(self) -> Wanted | Stage:
+        """A verdict takes successes at three sizes, however clear the odds are."""
+        size = next(size for size in self.ladder if size not in self.successes)
+        if sum(run.spec.size == size for run in self.failures) >= 2 * _LEAST_A_ROUND:
+            return Stage.BLOCKED
+        return [(size, None)] * _LEAST_A_ROUND
+
     def _check_exponential(self) -> Wanted:
         """Full-budget runs just past where luck ends. An agent that learns late would solve them.
 
@@ -156,8 +167,6 @@ class _Situation:
         plan, top = self.plan, self.ladder[-1]
         if plan.check_size != top and not self.largest_solved < plan.check_size < top:
             size = self._first_hopeless_size()
-            if size > max(self.ladder[self.highest_rung], 4 * self.largest_solved):
-                return [(self.ladder[self.highest_rung], None)] * _LEAST_A_ROUND
             self.plan = plan = replace(
                 plan, check_size=size, refuted_checks=plan.refuted_checks + bool(plan.check_size)
             )
@@ -168,13 +177,17 @@ class _Situation:
         return [(size, None)] * (needed - misses - self.successes[size])
 
     def _first_hopeless_size(self) -> int:
-        """Where nine in ten full-budget runs should fail, and luck would hardly help; or else the top."""
+        """Where nine in ten full-budget runs should fail, but within 4 times the largest solved size."""
         sizes, chance = self.forecast.sizes, exact_chance(self.runs, "episodes")
-        hopeless = (self.forecast.solved[:, -1] <= 0.1) & (sizes > self.largest_solved)
+        hopeless = self.forecast.solved[:, -1] <= 0.1
         if self.at_chance and (rate := chance.rate()):
             known = max(chance.costs)
-            hopeless &= math.log(chance.costs[known]) + rate * (sizes - known) >= math.log(5 * self.budget)
-        return self.ladder[int(hopeless.argmax()) if hopeless.any() else -1]
+            hopeless = math.log(chance.costs[known]) + rate * (sizes - known) >= math.log(10 * self.budget)
+        hopeless &= sizes > self.largest_solved
+        hopeless[max(self.highest_rung, np.searchsorted(sizes, 4 * self.largest_solved, "right") - 1) :] = (
+            True
+        )
+        return self.ladder[int(hopeless.argmax())]
 
     def _narrow_the_base(self) -> Wanted:
         """Cheap runs at up to three sizes, which also occupy the workers that a check leaves idle."""
@@ -221,7 +234,7 @@ class _Situation:
         spent = sum(run.steps for run in self.runs)
         # Without the share of what is spent, hundreds of tiny runs would each seem the better bargain.
         rung, cap = np.unravel_index((information / (steps + _SHARE_OF_SPENT * spent)).argmax(), steps.shape)
-        count = int(np.clip(spent / 2 / steps[rung, cap], _LEAST_A_ROUND, _MOST_A_ROUND))
+        count = int(np.clip(spent / 4 / steps[rung, cap], _LEAST_A_ROUND, _MOST_A_ROUND))
         return [
             (self.ladder[rung], None if cap == len(forecast.caps) - 1 else int(forecast.caps[cap]))
         ] * count

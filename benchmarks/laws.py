@@ -1,0 +1,110 @@
+"""Cost laws whose growth is known. Each draws the episodes that one run needs, or infinity if it is stuck."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+Rng = np.random.Generator
+Draw = Callable[[int, Rng], float]
+
+# Each has median 1.
+SCATTER: dict[str, Callable[[Rng], float]] = {
+    "slight": lambda rng: math.exp(rng.normal(0, 0.15)),
+    "moderate": lambda rng: math.exp(rng.normal(0, 0.5)),
+    "wide": lambda rng: math.exp(rng.normal(0, 0.9)),
+    "memoryless": lambda rng: rng.exponential(1 / math.log(2)),
+    "heavy": lambda rng: (2 * (1 - rng.random())) ** -0.6,
+}
+
+
+@dataclass(frozen=True)
+class Law:
+    name: str
+    truth: str  # "polynomial", "exponential", or "steep" for a degree above 4
+    draw: Draw
+    exponent: float | None = None  # its base or degree, if it has just one
+    plain: bool = True  # A sweep should decide it. On the others, `inconclusive` is no fault.
+
+
+def polynomial(name: str, draw: Draw, degree: float | None = None, plain: bool = True) -> Law:
+    return Law(name, "polynomial", draw, degree, plain)
+
+
+def exponential(name: str, draw: Draw, base: float | None = None, plain: bool = True) -> Law:
+    return Law(name, "exponential", draw, base, plain)
+
+
+def about(median: Callable[[float], float], scatter: str = "moderate", after: int = 0) -> Draw:
+    return lambda size, rng: after + math.ceil(median(float(size)) * SCATTER[scatter](rng))
+
+
+def first_hit(probability: float, rng: Rng) -> float:
+    return 1 + math.floor(math.log(1 - rng.random()) / math.log1p(-probability))
+
+
+def guessing(size: int, rng: Rng) -> float:
+    return first_hit(0.5**size, rng)
+
+
+def in_batches(draw: Draw, batch: int) -> Draw:
+    return lambda size, rng: batch * math.ceil(draw(size, rng) / batch)
+
+
+def or_by_luck(draw: Draw) -> Draw:
+    return lambda size, rng: min(guessing(size, rng), draw(size, rng))
+
+
+def finishing(probability: Callable[[int], float], draw: Draw) -> Draw:
+    return lambda size, rng: draw(size, rng) if rng.random() < probability(size) else math.inf
+
+
+def mutating(rate: Callable[[int], float]) -> Draw:
+    """A hill climber, which gains a key when it flips one wrong key and no other."""
+
+    def draw(size: int, rng: Rng) -> float:
+        one_flip = rate(size) * (1 - rate(size)) ** (size - 1)
+        return 1 + sum(first_hit(wrong * one_flip, rng) for wrong in range(1, rng.binomial(size, 0.5) + 1))
+
+    return draw
+
+
+LAWS = [
+    exponential("guessing", guessing, 2),
+    exponential("guessing in batches of 32", in_batches(guessing, 32), 2),
+    exponential("100, then 3 times guessing", lambda k, rng: 100 + 3 * guessing(k, rng), 2),
+    exponential("trying each of 2^K once", lambda k, rng: 1 + math.floor(rng.random() * 2.0**k), 2),
+    exponential("1.25^K, memoryless", about(lambda k: 1.25**k, "memoryless"), 1.25),
+    exponential("20 + 1.4^K, wide", about(lambda k: 20 + 1.4**k, "wide"), 1.4),
+    exponential("4·1.6^K, heavy", about(lambda k: 4 * 1.6**k, "heavy"), 1.6),
+    exponential("2.5^K after 100", about(lambda k: 2.5**k, after=100), 2.5),
+    exponential("4K, finishing in 0.96^K", finishing(lambda k: 0.96**k, about(lambda k: 4 * k))),
+    exponential("3K·1.08^K", about(lambda k: 3 * k * 1.08**k), 1.08, plain=False),
+    exponential("K·1.03^K", about(lambda k: k * 1.03**k), 1.03, plain=False),
+    exponential("8K + 1.12^K", about(lambda k: 8 * k + 1.12**k), 1.12, plain=False),
+    exponential("hill climbing at a rate of 6%", mutating(lambda k: 0.06), plain=False),
+    exponential(
+        "restarts of 3K that succeed in 0.93^K", lambda k, rng: 3 * k * first_hit(0.93**k, rng), plain=False
+    ),
+    polynomial("8, memoryless", about(lambda k: 8, "memoryless"), 0),
+    polynomial("400, slight", about(lambda k: 400, "slight"), 0),
+    polynomial("one for each wrong key", lambda k, rng: 1 + rng.binomial(k, 0.5), 1),
+    polynomial("7K", about(lambda k: 7 * k), 1),
+    polynomial("7K, heavy", about(lambda k: 7 * k, "heavy"), 1),
+    polynomial("7K in batches of 128", in_batches(about(lambda k: 7 * k), 128), 1),
+    polynomial("7K, finishing in 80%", finishing(lambda k: 0.8, about(lambda k: 7 * k)), 1),
+    polynomial("30 + 4K, wide", about(lambda k: 30 + 4 * k, "wide"), 1),
+    polynomial("hill climbing at a rate of 1/K", mutating(lambda k: 1 / (k + 1))),
+    polynomial("2·K^1.5", about(lambda k: 2 * k**1.5), 1.5),
+    polynomial("K²/2, memoryless", about(lambda k: k**2 / 2, "memoryless"), 2),
+    polynomial("K³/4", about(lambda k: k**3 / 4), 3),
+    polynomial("40K, or by luck", or_by_luck(about(lambda k: 40 * k))),
+    polynomial("2,000, or by luck", or_by_luck(about(lambda k: 2000))),
+    polynomial("6K², or by luck", or_by_luck(about(lambda k: 6 * k**2)), plain=False),
+    polynomial("K⁴/8", about(lambda k: k**4 / 8), 4, plain=False),
+    Law("K⁶", "steep", about(lambda k: k**6), plain=False),
+    Law("K⁶/50 after 30", "steep", about(lambda k: k**6 / 50, after=30), plain=False),
+]
+
+LATER_LAWS: list[Law] = []
