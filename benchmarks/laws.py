@@ -107,4 +107,20 @@ LAWS = [
     Law("K⁶/50 after 30", "steep", about(lambda k: k**6 / 50, after=30), plain=False),
 ]
 
-LATER_LAWS: list[Law] = []
+# Written once the rules were fixed, and never tuned on.
+LATER_LAWS = [
+    exponential("guessing half of the keys", lambda k, rng: first_hit(0.5 ** (k / 2), rng), 2**0.5),
+    exponential("sweeps of K guesses", lambda k, rng: k * first_hit(0.6**k, rng)),
+    exponential("Fibonacci after 300, heavy", about(lambda k: 1.618**k, "heavy", after=300), 1.618),
+    exponential("K² + 1.2^K, wide", about(lambda k: k**2 + 1.2**k, "wide"), plain=False),
+    exponential(
+        "K^1.5·1.06^K in batches of 16", in_batches(about(lambda k: k**1.5 * 1.06**k), 16), plain=False
+    ),
+    polynomial(
+        "collecting K coupons", lambda k, rng: sum(first_hit(left / (k + 1), rng) for left in range(1, k + 1))
+    ),
+    polynomial("25·√K after 150", about(lambda k: 25 * k**0.5, after=150), 0.5),
+    polynomial("2K or 20K, by a coin", lambda k, rng: about(lambda k: rng.choice([2, 20]) * k)(k, rng), 1),
+    polynomial("K^2.5/3, finishing in 90%", finishing(lambda k: 0.9, about(lambda k: k**2.5 / 3)), 2.5),
+    polynomial("K²·log K, or by luck", or_by_luck(about(lambda k: k**2 * math.log(k), "wide")), plain=False),
+]

@@ -9,8 +9,8 @@ import numpy as np
 
 import hardrl
 from benchmarks.harness import Row, peak_megabytes
-from hardrl.records.runs import Job, Run
-from hardrl.records.store import open_store
+from hardrl.records.runs import Run, RunSpec, Status
+from hardrl.records.store import AgentEntry, open_store
 from hardrl.report.files import write_report
 
 
@@ -38,13 +38,14 @@ def store_made_up_runs(folder: Path, seeds: int) -> None:
     hardrl.sweep("aggregate", ["random"], sizes=[2], seeds=1, out=folder, progress=False)
     rng, labels = np.random.default_rng(0), ["random", *"abcd"]
     with open_store(folder) as store:
-        store.adopt(store.read().settings, dict.fromkeys(labels[1:], ""))
+        store.adopt(store.read().settings, dict.fromkeys(labels[1:], AgentEntry("")))
         for label in labels:
             for size in range(2, 22, 2):
                 for seed, cost in enumerate(np.minimum(rng.geometric(2.0**-size, seeds), 10_000).tolist()):
-                    status, shares = "solved" if cost < 10_000 else "budget", rng.random(2).tolist()
+                    status, shares = Status.SOLVED if cost < 10_000 else Status.BUDGET, rng.random(2).tolist()
                     diagnostics = dict(zip(("keys_right", "new_attempts"), shares, strict=True))
-                    store.add(Run(Job(label, size, seed), status, cost, cost * size, diagnostics=diagnostics))
+                    spec = RunSpec(label, size, seed)
+                    store.add(Run(spec, status, cost, cost * size, diagnostics=diagnostics, budget=10_000))
         store.commit(at_once=True)
 
 

@@ -34,12 +34,10 @@ def test_the_demo_shows_the_barrier_and_its_report_can_be_rebuilt(cli, tmp_path)
     agents = json.loads(files["summary.json"])["agents"]
     assert code == 0 and "exponential" in output and "polynomial" in output
     for label in ("random", "bellman", "bellman-hindsight"):
-        assert (agents[label]["verdict"], agents[label]["base"]) == (
-            "exponential",
-            pytest.approx(2, abs=0.15),
-        )
+        low, high = agents[label]["base_interval"]
+        assert agents[label]["verdict"] == "exponential" and 1.5 < low < 2 < high < 4
     assert agents["resolution"]["verdict"] == agents["clause-values"]["verdict"] == "polynomial"
-    assert files["runs.csv"].startswith(b"agent,size,seed,status,episodes,steps,seconds,")
+    assert files["runs.csv"].startswith(b"agent,size,seed,status,episodes,steps,seconds,cap,")
 
     for name in files.keys() - {"runs.db"}:
         (tmp_path / "demo" / name).unlink()

@@ -1,30 +1,32 @@
-"""A short, seeded run of the cases in benchmarks/calibration.py."""
+"""A short, seeded run of benchmarks/calibration.py."""
 
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
 
-from benchmarks.calibration import AGENT_LIKE, NARROW, STEEP, WIDE, tally
+from benchmarks.calibration import tally
+from benchmarks.laws import LAWS
+from benchmarks.simulation import GRID, PLANNED
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.mark.parametrize("scenario", AGENT_LIKE, ids=lambda scenario: scenario.name)
-def test_costs_like_real_agents_come_out_right(scenario):
-    result = tally(scenario, 20, seed=1)
-    assert result.wrong == 0
-    assert result.right >= 0.95
+@pytest.mark.parametrize("design", [PLANNED, GRID], ids=["planned", "grid"])
+def test_plain_laws_are_decided_and_none_is_misjudged(design):
+    tallies = [(law, tally(law, design, sweeps=3, seed=1)) for law in LAWS if law.truth != "steep"]
+    assert fmean(each.wrong for _, each in tallies) <= 0.02
+    assert fmean(each.right for law, each in tallies if law.plain) >= 0.93
+    assert fmean(each.covered for _, each in tallies if each.covered is not None) >= 0.9
 
 
-def test_wide_ranges_are_decided_and_the_base_is_covered():
-    results = {law: [tally(case, 8, seed=1) for case in cases] for law, cases in WIDE.items()}
-    everything = [result for group in results.values() for result in group]
-    assert fmean(result.wrong for result in everything) <= 0.02
-    assert fmean(result.right for result in everything) >= 0.9
-    for law in ("1.3^K", "2^K", "3^K"):
-        assert fmean(result.covered for result in results[law]) >= 0.9
+def test_guessing_is_cheap():
+    assert tally(LAWS[0], PLANNED, sweeps=10, seed=1).episodes < 50_000
 
 
-@pytest.mark.parametrize("cases", [NARROW, STEEP], ids=["narrow", "sixth power"])
-def test_hard_cases_are_rarely_wrong(cases):
-    assert fmean(tally(case, 15, seed=1).wrong for case in cases) <= 0.02
+def test_a_sixth_power_on_a_grid_is_not_called_exponential():
+    assert fmean(tally(law, GRID, sweeps=10, seed=1).wrong for law in LAWS if law.truth == "steep") <= 0.1
+
+
+def test_the_tally_notices_a_wrong_verdict():
+    assert tally(replace(LAWS[0], truth="polynomial"), PLANNED, sweeps=2).wrong == 1

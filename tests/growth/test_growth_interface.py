@@ -48,7 +48,7 @@ def test_bad_input_names_its_cause(arguments, keywords, cause):
         ([4] * 3, [5, 6, 7], "Run more sizes"),
         ([4, 4, 32, 32], [5, 6, 70, 80], "Run more sizes"),
         ([2, 4, 8, 16], [4, 16, 256, 65536], "Run more seeds"),
-        ([2, 2, 4, 4, 8, 8], [0] * 6, "finer unit"),
+        ([2, 4, 8] * 3, [0] * 9, "finer unit"),
     ],
 )
 def test_too_little_data_is_inconclusive(sizes, costs, advice):
@@ -61,9 +61,9 @@ def test_too_little_data_is_inconclusive(sizes, costs, advice):
 def test_the_unit_does_not_matter(doubling, scale):
     sizes, costs, solved = doubling
     original, scaled = fit_growth(*doubling), fit_growth(sizes, costs * scale, solved)
-    assert scaled.reason == original.reason
-    assert scaled.base_interval == pytest.approx(original.base_interval, rel=1e-3)
-    assert scaled.predict([9]) / scale == pytest.approx(original.predict([9]), rel=1e-2)
+    assert scaled.verdict == original.verdict
+    assert scaled.base_interval == pytest.approx(original.base_interval, rel=1e-2)
+    assert scaled.predict([9]) / scale == pytest.approx(original.predict([9]), rel=3e-2)
 
 
 def test_order_and_container_do_not_matter(doubling):

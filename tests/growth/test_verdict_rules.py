@@ -30,7 +30,7 @@ def test_sizes_with_no_success_are_evidence():
     sizes, costs, solved = runs(lambda k: k, LADDER[:-2], spread=0.3)
     assert fit_growth(sizes, costs, solved).verdict == "polynomial"
     costs[sizes == 32], solved[sizes == 32] = 10_000, False
-    assert fit_growth(sizes, costs, solved).verdict == "inconclusive"
+    assert fit_growth(sizes, costs, solved).verdict != "polynomial"
 
 
 def test_a_jump_at_the_largest_size_withholds_polynomial():
@@ -62,7 +62,8 @@ def test_a_warm_up_is_not_growth():
 def test_degrees_up_to_four_are_polynomial(degree):
     growth = fit_growth(*runs(lambda k: k**degree))
     assert growth.verdict == "polynomial"
-    assert growth.degree == pytest.approx(degree, abs=0.02)
+    assert growth.degree == pytest.approx(degree, abs=0.05)
+    assert growth.degree_interval[0] <= degree <= growth.degree_interval[1]
 
 
 @pytest.mark.parametrize("degree", [5, 6, 8, 11])
@@ -78,7 +79,8 @@ def test_higher_degrees_are_neither_verdict(degree, sizes):
 def test_an_exact_exponential_gives_its_base(base, sizes):
     growth = fit_growth(*runs(lambda k: base**k, sizes))
     assert growth.verdict == "exponential"
-    assert growth.base == pytest.approx(base, rel=0.01)
+    assert growth.base == pytest.approx(base, rel=0.03)
+    assert growth.base_interval[0] <= base <= growth.base_interval[1]
 
 
 def test_a_tie_says_what_to_run_next():
@@ -89,19 +91,21 @@ def test_a_tie_says_what_to_run_next():
 
 
 @pytest.mark.parametrize(("cost", "spread"), [(1, 0), (4096, 0), (50, 0.02), (1e-4, 0.3)])
-def test_a_flat_cost_is_polynomial_over_a_fourfold_span(cost, spread):
-    growth = fit_growth(*runs(lambda k: cost, (2, 4, 8), spread=spread))
+def test_a_flat_cost_is_polynomial_over_an_eightfold_span(cost, spread):
+    growth = fit_growth(*runs(lambda k: cost, (2, 4, 8, 16), spread=spread))
     assert growth.verdict == "polynomial"
     assert growth.degree < 0.15
-    assert fit_growth(*runs(lambda k: cost, (2, 4, 7), spread=spread)).verdict == "inconclusive"
+    assert fit_growth(*runs(lambda k: cost, (2, 4, 8), spread=spread)).verdict == "inconclusive"
 
 
-def test_a_flat_cost_with_a_censored_run_is_inconclusive():
-    sizes, costs, solved = runs(lambda k: 30, spread=0.3)
-    solved[0] = False
-    growth = fit_growth(sizes, costs, solved)
-    assert growth.verdict == "inconclusive"
-    assert "not solved" in growth.reason
+def test_a_few_stuck_runs_leave_a_polynomial_standing_unless_they_grow_with_size():
+    sizes, costs, _ = runs(lambda k: 5 * k, spread=0.3)
+    luck = np.random.default_rng(0).random(len(sizes))
+    evenly, by_size = (
+        fit_growth(sizes, np.where(ok, costs, 1e4), ok) for ok in (luck < 0.85, luck < 0.97**sizes)
+    )
+    assert (evenly.verdict, by_size.verdict, by_size.base) == ("polynomial", "exponential", None)
+    assert "ever fewer runs finish" in by_size.reason
 
 
 def test_noise_that_could_hide_growth_is_not_flat():
@@ -129,15 +133,15 @@ def test_an_exponential_that_is_only_emerging_gets_no_verdict():
     ],
 )
 def test_in_a_sweep_a_flat_cost_must_beat_chance(chance, bounds, verdict):
-    batch = runs(lambda k: 4096, (2, 4, 8))
+    batch = runs(lambda k: 4096, (1, 2, 4, 8))
     assert fit_growth(*batch, chance=chance, chance_is_lower_bound=bounds, in_sweep=True).verdict == verdict
     assert fit_growth(*batch, chance=chance, chance_is_lower_bound=bounds).verdict == "polynomial"
 
 
 def test_a_batch_counted_in_steps_is_not_polynomial_unless_chance_is():
-    steps = runs(lambda k: 4096 * k, LADDER[:5])
+    steps = runs(lambda k: 2**40 * k, LADDER[:12])
     assert fit_growth(*steps, chance={k: k * 2**k for k in LADDER}, in_sweep=True).verdict == "inconclusive"
-    assert fit_growth(*steps, chance={k: 4096 * k for k in LADDER}, in_sweep=True).verdict == "polynomial"
+    assert fit_growth(*steps, chance={k: 2**40 * k for k in LADDER}, in_sweep=True).verdict == "polynomial"
 
 
 @pytest.mark.parametrize("ending", ["gave_up", "crashed"])

@@ -14,6 +14,13 @@ def winning_bits(task):
     return tuple(int(sign > 0) for sign in task.winning_observation[: task.horizon]) if task.solved else None
 
 
+def tracing_every_action(task):
+    """With its keys, the count would leave out the actions that follow a wrong one."""
+    books = task._tally.books
+    task._tally.books = books._replace(keys=books.keys[:0])
+    return task
+
+
 def traces(task):
     """The count's hash of each finished episode's actions."""
     return task._tally.books.log["trace"][: task.episodes].tolist()

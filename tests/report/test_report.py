@@ -11,7 +11,7 @@ from rich.console import Console
 
 from hardrl.analysis.summary import analyse
 from hardrl.api import Result
-from hardrl.records.runs import Job, Run
+from hardrl.records.runs import Run, RunSpec, Status
 from hardrl.records.store import Record
 from hardrl.report.canvas import COLOURS
 from hardrl.report.claims_report import write_claims_report
@@ -37,8 +37,10 @@ def guessing(agent, **details):
     rng = np.random.default_rng(0)
     for size in (2, 4, 6, 8, 12):
         for seed, cost in enumerate(rng.geometric(2.0**-size, 20).tolist()):
-            status = "solved" if cost <= 1000 else "budget"
-            yield Run(Job(agent, size, seed), status, min(cost, 1000), min(cost, 1000) * size, 0.1, **details)
+            status = Status.SOLVED if cost <= 1000 else Status.BUDGET
+            yield Run(
+                RunSpec(agent, size, seed), status, min(cost, 1000), min(cost, 1000) * size, 0.1, **details
+            )
 
 
 def analysed(runs, cost="episodes", **settings):
@@ -51,7 +53,9 @@ def analysed(runs, cost="episodes", **settings):
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
     details = {"diagnostics": {"+column": "-2+3", "number": -1.5}, "regret_curve": [(1, 0.5), (30, 12.0)]}
-    crash = Run(Job(AWKWARD[-1], 14, 0), "crashed", error="Traceback\n</pre><script>alert(2)</script>")
+    crash = Run(
+        RunSpec(AWKWARD[-1], 14, 0), Status.CRASHED, error="Traceback\n</pre><script>alert(2)</script>"
+    )
     analysis = analysed([*(run for label in AWKWARD for run in guessing(label, **details)), crash])
     folder = tmp_path_factory.mktemp("report")
     write_report(analysis, folder)
@@ -135,20 +139,6 @@ def test_the_colours_stay_apart_under_colour_blindness():
     assert closest_pair(["#ff7f0e", "#2ca02c"], "protanopia") < 10  # A common orange and green do not.
 
 
-@pytest.mark.parametrize(
-    ("new", "keys", "said", "unsaid"),
-    [
-        (0.15, 0.5, ["repeats itself", "15%", "gains nothing"], "learns"),
-        (1.0, 0.9, ["learns from its failures", "90%"], "repeats"),
-    ],
-)
-def test_diagnostics_become_a_sentence(new, keys, said, unsaid):
-    diagnosis = (
-        analysed(guessing("a", diagnostics={"new_attempts": new, "keys_right": keys})).agents[0].diagnosis
-    )
-    assert all(part in diagnosis for part in said) and unsaid not in diagnosis
-
-
 def test_a_narrow_terminal_keeps_names_and_verdicts_whole():
     console = Console(width=80, record=True)
     print_analysis(analysed(guessing("bellman-hindsight", chance_episodes=7.0)), console)
@@ -158,13 +148,14 @@ def test_a_narrow_terminal_keeps_names_and_verdicts_whole():
 def test_chance_is_exact_or_measured_or_left_out():
     assert analysed(guessing("a", chance_episodes=7.0)).chance.costs[12] == 7.0
     assert analysed(guessing("a")).chance.costs == {}
-    measured = analysed([*guessing("random"), Run(Job("a", 30, 0), "solved", 1, 1)]).chance
+    measured = analysed([*guessing("random"), Run(RunSpec("a", 30, 0), Status.SOLVED, 1, 1)]).chance
     assert measured.costs[8] == pytest.approx(256, rel=0.5) and measured.lower_bounds >= {30}
 
 
 @pytest.mark.parametrize("has_verdict", [True, False])
 @pytest.mark.parametrize(
-    "runs", [[], [Run(Job("a", 2, 0), "crashed", error="E")], [Run(Job("a", 2, 0), "timeout")]]
+    "runs",
+    [[], [Run(RunSpec("a", 2, 0), Status.CRASHED, error="E")], [Run(RunSpec("a", 2, 0), Status.TIMEOUT)]],
 )
 def test_a_sweep_with_next_to_nothing_still_has_a_report(tmp_path, runs, has_verdict):
     write_report(analyse(Record(SETTINGS | {"has_verdict": has_verdict}, ["a"], runs), "episodes"), tmp_path)

@@ -13,7 +13,7 @@ from helpers import Corridor, write
 
 import hardrl
 from hardrl.cli.formulas import solve
-from hardrl.records.runs import Job
+from hardrl.records.runs import RunSpec
 from hardrl.sweeps import supervisor
 from hardrl.sweeps.code import from_function, from_reference
 from hardrl.sweeps.request import make_request
@@ -182,7 +182,7 @@ def test_a_family_is_the_same_after_use_and_in_another_process():
 
 def test_a_set_up_that_hangs_is_a_time_out_and_is_not_repeated_for_ever(monkeypatch):
     monkeypatch.setattr(supervisor, "_SET_UP_ALLOWANCE", 0.0)  # No worker starts this quickly.
-    worker = supervisor.Worker(make_request("aggregate", "random", [2], 1, None, 0.001, {}).brief())
-    run = worker.run(Job("random", 2, 0), threading.Event())
+    worker = supervisor.Worker(make_request("aggregate", "random", [2], 1, None, 0.001, {}).config())
+    run = worker.run(RunSpec("random", 2, 0), threading.Event())
     worker.close()
     assert (run.status, run.time_limit) == ("timeout", 0.001)

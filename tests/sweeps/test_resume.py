@@ -1,5 +1,6 @@
 import random
 import resource
+import shutil
 import signal
 import sqlite3
 import time
@@ -98,7 +99,8 @@ def test_a_driver_killed_at_random_moments_resumes_to_the_same_result(tmp_path, 
         )
     stored = stored_count(out)
     resumed = hardrl.sweep("aggregate", agents, seeds=16, budget=30, out=out, jobs=2)
-    whole = hardrl.sweep("aggregate", agents, seeds=16, budget=30, jobs=1)
+    shutil.rmtree(out)
+    whole = hardrl.sweep("aggregate", agents, seeds=16, budget=30, out=out, jobs=1)
     assert stored < len(whole.runs)
     assert untimed(resumed) == untimed(whole)
     assert resumed.summary()["agents"] == whole.summary()["agents"]
@@ -158,10 +160,11 @@ def test_a_folder_that_cannot_be_used_is_refused_and_left_alone(tmp_path):
 
     with open_store(tmp_path), pytest.raises(InputError, match="another sweep is running"):
         sweep(tmp_path)
+    sweep(tmp_path)
     with closing(sqlite3.connect(tmp_path / "runs.db")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     for opening in (sweep, hardrl.load_result):
-        with pytest.raises(InputError, match="format version 2, from a newer hardrl"):
+        with pytest.raises(InputError, match="format version 99, from a newer hardrl"):
             opening(tmp_path)
     (tmp_path / "runs.db").write_text("someone's notes, and long enough to be no database")
     with pytest.raises(InputError, match="not a database"):

@@ -90,7 +90,7 @@ def test_two_agents_keep_their_own_modules_of_one_name(tmp_path):
 
 
 def test_a_family_of_ones_own_gets_a_verdict_against_measured_chance():
-    result = hardrl.sweep(Corridor, ["random"], sizes=[1, 2, 4, 6, 8], budget=1000)
+    result = hardrl.sweep(Corridor, ["random"], sizes=[1, 2, 4, 6, 8, 10, 12], budget=3000)
     assert result.growth["random"].verdict == "exponential"
     assert result.growth["random"].base == pytest.approx(2, abs=0.4)
     assert result.analysis.chance.costs[6] == pytest.approx(64, rel=0.5)

@@ -205,7 +205,7 @@ def test_copies_that_are_one_environment_are_refused():
 def finish_in_order(regrets, order, window, tolerance):
     """Begin all episodes together and end them in `order`. How many had ended when the run was solved?"""
     count = len(regrets)
-    tally = Tally(Sheet(), count, np.zeros(0), LowRegret(tolerance, window), True)
+    tally = Tally(Sheet(), count, count, np.zeros(0), LowRegret(tolerance, window), True)
     lanes, actions, never = np.zeros(count, EPISODE), np.zeros(count, np.int64), np.zeros(count, bool)
     count_lanes(tally.books, lanes, actions, regrets, never, never, False)
     for ended, i in enumerate(order, start=1):

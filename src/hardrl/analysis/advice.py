@@ -24,12 +24,21 @@ _BUDGETS_TO_DECIDE = 4
 
 @dataclass(frozen=True)
 class Advice:
-    words: str
+    aim: str
     command: str = ""  # A command line, or else a call in Python.
     episodes: float | None = None
+    seconds: float = 0.0
+
+    def words(self, timed: bool = True) -> str:
+        """What leads up to the command."""
+        if self.episodes is None:
+            return self.aim
+        time = f" and {duration(self.seconds)} of CPU" if timed and self.seconds >= 1 else ""
+        return f"{self.aim}, in about {rough(max(self.episodes, 1), 1)} episodes{time}, run:"
 
     def __str__(self) -> str:
-        return f"{self.words} {self.command}".strip()
+        """Without the time, so that equal runs give equal words."""
+        return f"{self.words(timed=False)} {self.command}".strip()
 
 
 def advise(record: Record, runs: Sequence[Run], case: Case, remedy: Remedy) -> Advice:
@@ -39,7 +48,11 @@ def advise(record: Record, runs: Sequence[Run], case: Case, remedy: Remedy) -> A
         return adviser.priced("To finish the plan", plan.episodes_left, plan.steps_left)
     failures = Counter(run.status for run in runs if run.status.is_censored and not run.cut_at_cap)
     commonest = max(failures, key=failures.__getitem__, default=None)
-    if remedy is Remedy.FIX_EARLY_ENDINGS or (commonest is Status.GAVE_UP and remedy is Remedy.LARGER_BUDGET):
+    if (
+        remedy is Remedy.FIX_EARLY_ENDINGS
+        or (commonest is Status.GAVE_UP and remedy is Remedy.LARGER_BUDGET)
+        or (plan and case.failures_grow)
+    ):
         return Advice("No further sweep can decide it while runs end early: find out why they do.")
     if commonest is Status.TIMEOUT:
         return adviser.planned(budget, _MORE * max(run.time_limit or 0 for run in runs))
@@ -100,9 +113,7 @@ class _Adviser:
 
     def priced(self, aim: str, episodes: float, steps: float, **changes: float | list[int] | None) -> Advice:
         longest = max(self._runs, key=lambda run: run.steps)
-        price = f"about {rough(max(episodes, 1), 1)} episodes"
-        if (seconds := steps * longest.seconds / max(longest.steps, 1)) >= 1:
-            price += f" and {duration(seconds)} of CPU"
+        seconds = steps * longest.seconds / max(longest.steps, 1)
         defaults = {
             "budget": self.budget,
             "cost": None if self._case.unit == "episodes" else self._case.unit,
@@ -119,10 +130,7 @@ class _Adviser:
                     ",".join(map(str, value)) if isinstance(value, list) else str(value),
                 )
             ]
-            return Advice(f"{aim}, in {price}, run:", f"{command} {shlex.join(words)}", episodes)
-        keywords = ", ".join(
-            f"{name}={value!r}" for name, value in ({"sizes": None, "seeds": None} | options).items()
-        )
-        return Advice(
-            f"{aim}, in {price}, repeat the sweep with:", f"hardrl.sweep(..., {keywords})", episodes
-        )
+            return Advice(aim, f"{command} {shlex.join(words)}", episodes, seconds)
+        keywords = {"sizes": None, "seeds": None} | options
+        call = f"hardrl.sweep(..., {', '.join(f'{name}={value!r}' for name, value in keywords.items())})"
+        return Advice(aim, call, episodes, seconds)

@@ -49,12 +49,13 @@ class Forecast:
         rates = np.ones(len(sizes)) if cost == "episodes" else per_episode(runs, cost, self.sizes)
         self._draws = draws = posterior.draw(_DRAWS_A_KIND, self.sizes)
         self.median = np.exp(np.minimum(posterior.log_median(self.sizes) - np.log(rates), 700))  # [K]
-        log_caps, noise = np.log(rates)[:, None] + np.log(self.caps), NOISE_OF[draws.variant][:, None, None]
+        reached = posterior.evidence.rounding.ruled_out(rates[:, None] * self.caps)  # [K, L]
+        log_caps, noise = np.log(np.maximum(reached, 1e-300)), NOISE_OF[draws.variant][:, None, None]
         log_cheapest = posterior.evidence.log_cheapest
         self._finished = finished_by(
             log_caps, draws.log_medians[:, :, None], log_cheapest, noise
         )  # [S, K, L]
-        units = self.sizes / posterior.evidence.size_range.slow_unit
+        units = self.sizes / posterior.evidence.size_range.stuck_unit
         free = np.stack([not_stuck(unit)[draws.variant] for unit in units], axis=1)
         self._solved = self._finished * free[:, :, None]
 

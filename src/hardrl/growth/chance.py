@@ -14,7 +14,7 @@ from hardrl.growth.wording import figure, rough
 LEAST_DIFFERENCE = math.log(1.25)  # Mean costs closer than this match, however many runs there are.
 LARGEST_CHANCE = 1e300
 _TAILS = np.array([0.005, 0.995])
-_TOO_WIDE = math.log(5)  # An interval that spans more than this factor says nothing of matching chance.
+_HIDDEN_LEAD = math.log(2.5)  # Runs that could hide this lead over chance are too few to deny one.
 _FEW_SUCCESSES = 3
 
 
@@ -41,8 +41,7 @@ class Comparison:
 
     @property
     def too_few_runs(self) -> bool:
-        low, high = self.log_interval
-        return high - low > _TOO_WIDE and not (self.faster or self.slower)
+        return self.log_interval[0] < -_HIDDEN_LEAD and not self.faster
 
     def sentence(self) -> str:
         where = f"At size {figure(self.size)}"
@@ -58,9 +57,10 @@ class Comparison:
             )
         if self.too_few_runs:
             return f"{where} there are too few runs to tell whether it is faster or slower than chance."
+        low, high = (rough(math.exp(end)) for end in self.log_interval)
         return (
-            f"{where} its cost cannot be told from that of random play: it is no better than chance "
-            "within this budget, and a longer warm-up is not excluded."
+            f"{where} it costs between {low} and {high} times what random play does. As far as these runs "
+            "show, it is no better than chance within this budget, and a longer warm-up is not excluded."
         )
 
 
@@ -93,35 +93,41 @@ class Chance:
         return Comparison(size, log_ratio, (low, high), is_bound)
 
     def at_largest_solved(self, runs: Runs) -> Comparison | None:
-        """The largest solved size's runs against chance there or, failing that, at the nearest size below.
+        """The largest solved size's runs against chance there.
 
-        Chance at a smaller size serves as a lower bound, since the problems only get harder.
+        Failing that, chance at a smaller size serves as a lower bound for the runs of all sizes from there
+        on, since the problems only get harder.
         """
         size = float(runs.sizes.max(where=runs.solved, initial=0))
-        known = [self.costs[smaller] for smaller in self.costs if smaller <= size]
+        known = sorted(smaller for smaller in self.costs if smaller <= size)
         if not known:
             return None
         if size in self.costs and size not in self.lower_bounds:
             return self.compare(runs.at(size), size)
-        return Chance({size: max(known)}, frozenset([size])).compare(runs.at(size), size)
+        hardest = max(known, key=self.costs.__getitem__)
+        beyond = runs.where((hardest <= runs.sizes) & (runs.sizes <= size))
+        return Chance({size: self.costs[hardest]}, frozenset([size])).compare(beyond, size)
 
-    def headline(self, runs: Runs) -> Comparison | None:
-        """The comparison at the largest size where chance is known, and half of the runs and 3 were solved.
+    def headline(self, runs: Runs, with_bounds: bool) -> Comparison | None:
+        """At the largest size where half of the runs were solved, and either 3 or enough for a clear result.
 
-        Failing that, fewer successes will do; and failing that, a bound on chance that the agent beats.
+        Failing that, fewer successes will do. A bound on chance counts only where the agent beats it.
         """
         sizes, group = np.unique(runs.sizes, return_inverse=True)
-        counts = zip(np.bincount(group, runs.solved).tolist(), np.bincount(group).tolist(), strict=True)
-        ranks = {
-            size: (size not in self.lower_bounds, solved >= _FEW_SUCCESSES, 2 * solved >= total, size)
-            for size, (solved, total) in zip(sizes.tolist(), counts, strict=True)
+        counts = zip(sizes.tolist(), np.bincount(group, runs.solved), np.bincount(group), strict=True)
+        usable = [
+            (2 * solved >= total, size, solved)
+            for size, solved, total in counts
             if solved and size in self.costs
-        }
-        if not ranks:
-            return None
-        size = max(ranks, key=ranks.__getitem__)
-        found = self.compare(runs.at(size), size)
-        return found if found.faster or not found.chance_is_bound else None
+        ]
+        fallback = None
+        for _, size, solved in sorted(usable, reverse=True):
+            if with_bounds or size not in self.lower_bounds:
+                found = self.compare(runs.at(size), size)
+                if found.faster or (not found.chance_is_bound and (found.slower or solved >= _FEW_SUCCESSES)):
+                    return found
+                fallback = fallback or (None if found.chance_is_bound else found)
+        return fallback
 
     def explains(self, runs: Runs) -> bool:
         """Whether chance is known at every size, and luck could give the successes at any size and above."""

@@ -25,7 +25,7 @@ from hardrl.growth.runs import Flags, Floats, Indices
 LOW_DEGREE = 4
 USUAL_TOP = 128  # Over a longer range of sizes, proportionally slower rates of growth can be seen.
 GREATEST_BASE, GREATEST_DEGREE = 256.0, 12.0
-_LEAST_RISE, _LEAST_BASE = 24.0, 1.037
+_LEAST_RISE, _LEAST_RISE_TO_TOP, _LEAST_BASE = 24.0, 44.0, 1.04
 _VISIBLE = 2.0
 
 _ABSENT = -1000.0  # The log of a coefficient that is 0.
@@ -42,17 +42,24 @@ class Kind(IntEnum):
 class SizeRange:
     smallest: float
     top: float  # The largest size that was run, or that a plan may yet run.
-    step: float = 1.0  # What counts as one unit of size, for the prior on rates of growth.
+    unit: float  # What counts as one unit of size.
+    least_rate: float  # The log of the least base that counts as exponential.
+
+    @classmethod
+    def of(cls, sizes: Floats, top: float = 0) -> "SizeRange":
+        largest, top = float(sizes.max()), float(max(sizes.max(), top))
+        # Sizes that are not whole have no natural unit, so the largest stands for the usual top.
+        unit = 1.0 if (sizes % 1 == 0).all() else top / USUAL_TOP
+        # A slower exponential could not be told from a line over the sizes that were run.
+        least_rate = min(
+            math.log(_LEAST_RISE) / largest, math.log(_LEAST_RISE_TO_TOP) / top, math.log(_LEAST_BASE) / unit
+        )
+        return cls(float(sizes.min()), top, unit, least_rate)
 
     @property
-    def slow_unit(self) -> float:
+    def stuck_unit(self) -> float:
         """The stretch of sizes to which a chance of getting stuck applies."""
-        return max(self.step, self.top / USUAL_TOP)
-
-    @property
-    def least_rate(self) -> float:
-        """The log of the least base. A slower exponential could not be told from a line in this range."""
-        return min(math.log(_LEAST_RISE) / self.top, math.log(_LEAST_BASE) / self.step)
+        return max(self.unit, self.top / USUAL_TOP)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +157,7 @@ def _joined(parts: Iterable[Curves]) -> Curves:
 
 
 def _exponentials(sizes: SizeRange, weight: float, least_rate: float) -> list[_Law]:
-    rates: Axis = (math.log(least_rate), math.log(math.log(GREATEST_BASE) / sizes.step), 28)
+    rates: Axis = (math.log(least_rate), math.log(math.log(GREATEST_BASE) / sizes.unit), 28)
     return [_Law(Kind.EXPONENTIAL, weight * share, rates, p) for p, share in enumerate((0.5, 0.25, 0.25))]
 
 

@@ -39,6 +39,6 @@ def estimate_base(evidence: Evidence, warm_up: bool) -> Estimate | None:
         both = posterior + infer(evidence, prior[prior.degree > 0], _RESOLUTION)
         posterior = both if both.weights @ (both.curves.degree == 0) < _LEAST_PLAIN_SHARE else posterior
     low, rate, high = posterior.quantiles(posterior.curves.rate, _QUANTILES)
-    if high > min(_NEAR_THE_END * math.log(GREATEST_BASE) / evidence.size_range.step, _LARGEST_LOG):
+    if high > min(_NEAR_THE_END * math.log(GREATEST_BASE) / evidence.size_range.unit, _LARGEST_LOG):
         return None
     return Estimate(math.exp(rate), (math.exp(low), math.exp(high)))

@@ -129,10 +129,10 @@ def describe(case: Case, ruling: Ruling, advice: str | None = None) -> Growth:
     growth = Growth(ruling.verdict, f"{ruling.finding} {advice}".strip(), case.unit, (low, high))
     if not case.runs.solved.any():
         return replace(growth, lower_bound=lower_bound(case.runs))
-    if comparison := case.chance.headline(case.runs):
+    if comparison := case.chance.headline(case.runs, with_bounds=True):
         growth = replace(growth, chance_note=comparison.sentence())
-        if not comparison.chance_is_bound:
-            growth = replace(growth, chance_ratio=comparison.ratio, chance_size=_plain(comparison.size))
+    if comparison := case.chance.headline(case.runs, with_bounds=False):
+        growth = replace(growth, chance_ratio=comparison.ratio, chance_size=_plain(comparison.size))
     if too_little_data(case):
         return growth
     posterior = case.posterior

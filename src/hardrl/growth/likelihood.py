@@ -4,6 +4,7 @@ import functools
 import math
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ _BELOW, _ABOVE, _WIDEST = (
     200,
     240,
 )  # In steps: a table's margins, and how far a cost may be from the rest.
-_LEAST_MEDIAN = round(math.log(0.1) / STEP)  # Relative to the cheapest success.
+_LEAST_MEDIAN, _LEAST_MEDIAN_IN_BATCHES = 0.1, 0.005  # Relative to the cheapest success.
 _NEVER = 10**6
 
 
@@ -36,37 +37,53 @@ class SizeLikelihood:
         return self.origin + STEP * np.arange(len(self.log_table))
 
 
-def size_likelihoods(runs: Runs, slow_unit: float) -> tuple[Floats, list[SizeLikelihood]]:
+class Rounding(NamedTuple):
+    """Costs are rounded to the nearest `step`, or up to a whole `batch`. Either is 0 if they are not."""
+
+    step: float
+    batch: float
+
+    @classmethod
+    def of(cls, runs: Runs) -> "Rounding":
+        solved = runs.where(runs.solved)
+        values = np.unique(solved.costs)
+        is_whole = (values % 1 == 0).all() and values[-1] < 1e12
+        step = 1.0 if is_whole else float(np.diff(values).min(initial=np.inf))
+        if step == np.inf or values[-1] > 1e12 * min(step, 1e290):
+            return cls(0.0, 0.0)
+        multiples = np.rint(values / step)
+        if np.abs(values / step - multiples).max() > 1e-6:
+            return cls(0.0, 0.0)
+        divisor = int(np.gcd.reduce(multiples.astype(np.int64)))
+        # An exact law has common divisors too, but then each size has only one cost.
+        varies = len(np.unique(np.c_[solved.sizes, solved.costs], axis=0)) > len(np.unique(solved.sizes))
+        return cls(0.0, step * divisor) if divisor > 1 and varies else cls(step, 0.0)
+
+    def ruled_out(self, spent: Floats) -> Floats:
+        """The need that a run is known to exceed, if it spent that much without a success."""
+        return np.floor(spent / self.batch + 1e-9) * self.batch if self.batch else spent + self.step / 2
+
+
+def size_likelihoods(
+    runs: Runs, rounding: Rounding, stuck_unit: float
+) -> tuple[Floats, list[SizeLikelihood]]:
     """The sizes [K], and a table for each. Needs a solved run with a cost above 0.
 
-    A solved run's likelihood is the probability of its cost, which may have been rounded up. An
-    unsolved run's is the probability of needing more.
+    A solved run's likelihood is the probability of its cost. An unsolved run's is that of needing more.
     """
-    runs = _pool_sizes(runs.where(runs.solved | (runs.costs > 0)))
-    cheapest = runs.cheapest_success()
-    upper = _in_steps(np.where(runs.costs > 0, runs.costs, cheapest / 2))
-    lower = _in_steps(runs.costs - _rounding(runs.costs[runs.solved]))
-    lower, upper = np.where(runs.solved, [np.minimum(lower, upper - 1), upper], [upper, upper * 0 + _NEVER])
-    sizes = np.unique(runs.sizes)
-    tables = []
+    runs = _pool_sizes(runs.where(runs.solved | ((runs.costs > 0) & (runs.costs >= rounding.batch))))
+    cheapest, beyond = runs.cheapest_success(), rounding.ruled_out(runs.costs)
+    upper = _in_steps(np.where(runs.costs > 0, beyond, cheapest / 2))
+    lower = np.minimum(_in_steps(beyond - rounding.step - rounding.batch), upper - 1)
+    lower, upper = np.where(runs.solved, lower, upper), np.where(runs.solved, upper, _NEVER)
+    least_median = _LEAST_MEDIAN_IN_BATCHES if rounding.batch else _LEAST_MEDIAN
+    landmarks = int(_in_steps(cheapest)), int(_in_steps(cheapest)) + round(math.log(least_median) / STEP)
+    sizes, tables = np.unique(runs.sizes), []
     for size in sizes.tolist():
         here = runs.sizes == size
         outcomes = Counter(zip(lower[here].tolist(), upper[here].tolist(), strict=True))
-        tables.append(_tabulate(tuple(sorted(outcomes.items())), size / slow_unit, int(_in_steps(cheapest))))
+        tables.append(_tabulate(tuple(sorted(outcomes.items())), size / stuck_unit, *landmarks))
     return sizes, tables
-
-
-def _rounding(costs: Floats) -> float:
-    """What the costs were rounded up to: one episode, or a whole batch. 0 if they were not."""
-    values = np.unique(costs)
-    unit = 1.0 if (values % 1 == 0).all() else float(np.diff(values).min(initial=np.inf))
-    if values[-1] > 1e12 * min(unit, 1e290) or unit == np.inf:
-        return 0.0
-    multiples = np.rint(values / unit)
-    if np.abs(values / unit - multiples).max() > 1e-6:
-        return 0.0
-    # One value alone is no sign of a batch.
-    return unit * float(np.gcd.reduce(multiples.astype(np.int64))) if len(values) > 2 else unit
 
 
 def _in_steps(costs: Floats | float) -> NDArray[np.int64]:
@@ -87,7 +104,7 @@ def _pool_sizes(runs: Runs) -> Runs:
 
 @functools.lru_cache(maxsize=64)  # A round of a plan changes few sizes.
 def _tabulate(
-    outcomes: tuple[tuple[tuple[int, int], int], ...], units: float, cheapest: int
+    outcomes: tuple[tuple[tuple[int, int], int], ...], units: float, cheapest: int, floor: int
 ) -> SizeLikelihood:
     """`outcomes` counts the runs whose log cost, in steps, lay within each (lower, upper]."""
     lower, upper, counts = np.array([(*edges, count) for edges, count in outcomes]).T
@@ -95,7 +112,8 @@ def _tabulate(
     seen = upper * solved + lower * ~solved
     middle = int(np.median(seen[solved] if solved.any() else seen.max()))
     near = np.clip(seen, middle - _WIDEST, middle + _WIDEST)
-    grid = np.arange(near.min() - _BELOW, near.max() + _ABOVE)  # [J]
+    least = min(near.min(), floor) if lower.min() == -_NEVER else near.min()
+    grid = np.arange(least - _BELOW, near.max() + _ABOVE)  # [J]
 
     medians, noises = STEP * grid[:, None], np.arange(NOISES)
     finishes, table = not_stuck(units), np.zeros((len(grid), len(VARIANT_PRIOR)))
@@ -107,8 +125,8 @@ def _tabulate(
         else:
             table += count * np.log(1 + _FLUKE - by_low[:, NOISE_OF] * finishes)
     table = _with_misfit(_with_other_noise(table))
-    # Costs are rounded up, so without this floor a median far below them all would fit as well as any.
-    table -= 4 * STEP * np.maximum(cheapest + _LEAST_MEDIAN - grid, 0)[:, None]
+    # Without this floor, any median however small would fit a cost of 0, or of one batch.
+    table -= 4 * STEP * np.maximum(floor - grid, 0)[:, None]
     table -= table.max()
 
     weights = np.exp(table) @ VARIANT_PRIOR

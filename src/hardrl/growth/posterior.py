@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hardrl.compiling import kernel
 from hardrl.growth.curves import Curves, Kind, SizeRange
-from hardrl.growth.likelihood import size_likelihoods
+from hardrl.growth.likelihood import Rounding, size_likelihoods
 from hardrl.growth.noise import STEP, STUCK_BY_SIZE, VARIANT_PRIOR
 from hardrl.growth.runs import Flags, Floats, Indices, Runs
 
@@ -26,7 +26,8 @@ class Evidence:
 
     def __init__(self, runs: Runs, size_range: SizeRange) -> None:
         self.size_range, self.log_cheapest = size_range, float(np.log(runs.cheapest_success()))
-        self.sizes, self.by_size = size_likelihoods(runs, size_range.slow_unit)
+        self.rounding = Rounding.of(runs)
+        self.sizes, self.by_size = size_likelihoods(runs, self.rounding, size_range.stuck_unit)
         self._table = np.concatenate([size.log_table for size in self.by_size])
         self._first_rows = np.cumsum([0, *(len(size.log_table) for size in self.by_size)])
         self._origins = np.array([size.origin for size in self.by_size])

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from hardrl.growth.chance import Chance
-from hardrl.growth.curves import LOW_DEGREE, USUAL_TOP, SizeRange, every_law
+from hardrl.growth.curves import LOW_DEGREE, SizeRange, every_law
 from hardrl.growth.posterior import Evidence, Posterior, infer
 from hardrl.growth.runs import Runs
 from hardrl.growth.wording import base_digits, figure, odds_text, percent, size_span
@@ -70,10 +70,7 @@ class Case:
     @cached_property
     def posterior(self) -> Posterior:
         """Needs a solved run with a cost above 0."""
-        smallest, largest = self.size_range
-        top = max(largest, self.top)
-        # Sizes that are not whole have no natural unit, so the largest stands for the usual top.
-        sizes = SizeRange(smallest, top, 1.0 if (self.runs.sizes % 1 == 0).all() else top / USUAL_TOP)
+        sizes = SizeRange.of(self.runs.sizes, self.top)
         return infer(Evidence(self.runs, sizes), every_law(sizes, self.chance.rate()))
 
     @cached_property
@@ -144,6 +141,8 @@ def _judge_steep(case: Case) -> Ruling:
     if posterior.high_degree_share > _MOST_HIGH_DEGREE:
         finding = f"is steeper than size^{LOW_DEGREE}, but a polynomial of higher degree could explain it"
         return _undecided(case, finding)
+    if case.size_range[1] < 2 * case.size_range[0]:
+        return _undecided(case, "rises steeply, but over too narrow a range to show by which law")
     if case.log_rise < _EIGHTFOLD:
         return _undecided(case, "bends upwards, but has not yet grown 8-fold")
     finding = f"{case.subject} grows exponentially: {odds}."

@@ -44,7 +44,7 @@ def notes(agent: AgentSummary) -> list[str]:
         commonest = last_line(next(iter(agent.crashes)))[:400]
         said.append(f"{agent.statuses['crashed']:,} of its runs crashed and are no data: {commonest}")
     if agent.advice:
-        said.append(agent.advice.words)
+        said.append(agent.advice.words())
     return [printable(sentence) for sentence in said if sentence]
 
 

@@ -9,7 +9,7 @@ from hardrl.sweeps.history import History
 from hardrl.sweeps.planner import Rounds
 
 _SUCCESSES_A_SIZE, _RUNS_A_ROUND = 10, 2
-_FEWEST_EPISODES, _TIMES_THE_AGENTS, _MOST_BUDGETS = 1000, 10, 3
+_FEWEST_EPISODES, _TIMES_THE_AGENTS, _MOST_BUDGETS = 1000, 30, 3
 
 
 def chance_rounds(runs: Sequence[Run], cost: str, history: History) -> Rounds:

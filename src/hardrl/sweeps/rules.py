@@ -31,7 +31,8 @@ _EXPONENTIAL_ODDS, _EXPONENTIAL_ODDS_AT_CHANCE, _POLYNOMIAL_ODDS = 30, 5, 1 / DE
 _MISSES, _SUCCESSES = 2, 3  # What the two checks need.
 _SUCCESSES_FOR_THE_BASE = (12, 6, 6)
 _ROUNDS_FOR_THREE_SIZES = 4
-_CLEARLY_HIGH_DEGREE = 0.9
+_LIKELY_HIGH_DEGREE, _CLEARLY_HIGH_DEGREE, _BUDGETS_ON_A_DOUBT = 0.3, 0.9, 6
+_ODDS_IF_STUCK = 1000  # A few stuck runs at the large sizes pass for a trend easily.
 _ENDINGS_AT_A_DEAD_END, _MOST_EARLY_ENDINGS = 6, 24
 _SHARE_OF_SPENT, _SATURATION = 0.05, 6
 
@@ -61,7 +62,15 @@ class _Situation:
         self.successes = Counter(run.spec.size for run in runs if run.solved)
         self.has_success = any(run.solved and getattr(run, plan.cost) > 0 for run in runs)
         self.largest_solved = max(self.successes, default=0)
-        self.failures = [run for run in runs if run.status.is_censored and not run.cut_at_cap]
+        self.longest = max((run.episodes for run in runs), default=0)
+        # Unsolved runs that went as far as this agent's runs go.
+        self.failures = [
+            run
+            for run in runs
+            if run.status.is_censored
+            and not run.cut_at_cap
+            and (run.status is Status.BUDGET or 2 * run.episodes >= self.longest)
+        ]
         # A size where runs only crash, give up or time out has nothing more to tell, nor have those above it.
         early_endings = Counter(
             run.spec.size for run in runs if run.status not in (Status.SOLVED, Status.BUDGET)
@@ -106,6 +115,8 @@ class _Situation:
             return self._solve_another_size()
         posterior, ruling = self.case.posterior, judge(self.case)
         least_odds = _EXPONENTIAL_ODDS_AT_CHANCE if self.at_chance else _EXPONENTIAL_ODDS
+        if self.dead_end < math.inf and self.case.failures_grow and posterior.odds < 1:
+            return Stage.BLOCKED
         if ruling.remedy is Remedy.FIX_EARLY_ENDINGS:
             return self._check_early_endings()
         if posterior.odds <= _POLYNOMIAL_ODDS:
@@ -114,9 +125,11 @@ class _Situation:
             if ruling.verdict == "polynomial":
                 return Stage.CHECKED
         elif posterior.odds >= least_odds and len(self.successes) >= LEAST_SIZES:
+            if nearer := self._approach_the_budget():
+                return nearer
             if checks := self._check_exponential():
                 return [*checks, *self._narrow_the_base()]
-            if ruling.verdict == "exponential":
+            if ruling.verdict == "exponential" and not self._doubts_the_exponential():
                 return Stage.CHECKED
             if posterior.high_degree_share >= _CLEARLY_HIGH_DEGREE:
                 return Stage.BLOCKED
@@ -150,7 +163,8 @@ class _Situation:
         has_tried_higher = any(run.spec.size > self.largest_solved for run in self.runs)
         if has_tried_higher or size <= self.largest_solved or median > self.budget / 10:
             return []
-        return [(size, math.ceil(4 * max(median, 2)))] * _LEAST_A_ROUND
+        cheapest = min(run.episodes for run in self.runs if run.solved)  # It may be a whole batch.
+        return [(size, math.ceil(4 * max(median, cheapest, 2)))] * _LEAST_A_ROUND
 
     def _solve_another_size(self) -> Wanted | Stage:
         """A verdict takes successes at three sizes, however clear the odds are."""
@@ -158,6 +172,26 @@ class _Situation:
         if sum(run.spec.size == size for run in self.failures) >= 2 * _LEAST_A_ROUND:
             return Stage.BLOCKED
         return [(size, None)] * _LEAST_A_ROUND
+
+    def _approach_the_budget(self) -> Wanted:
+        """Runs at the largest size that should be affordable, so that a verdict rests on a long range."""
+        affordable = np.flatnonzero(self.forecast.median[: self.highest_rung + 1] <= self.budget / 5)
+        size = self.ladder[affordable.max(initial=0)]
+        has_failed = any(self.largest_solved < run.spec.size <= size for run in self.failures)
+        return [] if size <= self.largest_solved or has_failed else [(size, None)] * _LEAST_A_ROUND
+
+    def _doubts_the_exponential(self) -> bool:
+        """Whether a few more runs are worth spending: on a likely high degree, or on runs that got stuck."""
+        posterior, plan = self.case.posterior, self.plan
+        gets_stuck = any(run.spec.size < self.largest_solved for run in self.failures)
+        in_doubt = posterior.high_degree_share > _LIKELY_HIGH_DEGREE or (
+            gets_stuck and posterior.odds < _ODDS_IF_STUCK
+        )
+        return (
+            in_doubt
+            and plan.episodes < _BUDGETS_ON_A_DOUBT * (1 + 2 * gets_stuck) * self.budget
+            and plan.rounds < MOST_ROUNDS / 2
+        )
 
     def _check_exponential(self) -> Wanted:
         """Full-budget runs just past where luck ends. An agent that learns late would solve them.
@@ -182,7 +216,7 @@ class _Situation:
         hopeless = self.forecast.solved[:, -1] <= 0.1
         if self.at_chance and (rate := chance.rate()):
             known = max(chance.costs)
-            hopeless = math.log(chance.costs[known]) + rate * (sizes - known) >= math.log(10 * self.budget)
+            hopeless = math.log(chance.costs[known]) + rate * (sizes - known) >= math.log(5 * self.budget)
         hopeless &= sizes > self.largest_solved
         hopeless[max(self.highest_rung, np.searchsorted(sizes, 4 * self.largest_solved, "right") - 1) :] = (
             True
@@ -213,7 +247,7 @@ class _Situation:
     def _check_early_endings(self) -> Wanted | Stage:
         """More runs at both ends, as a few crashes or give-ups fall on the large sizes by accident too."""
         endings = sum(run.status in (Status.GAVE_UP, Status.CRASHED) for run in self.runs)
-        if endings >= _MOST_EARLY_ENDINGS or self.dead_end < math.inf:
+        if endings >= _MOST_EARLY_ENDINGS:
             return Stage.BLOCKED
         high = self.ladder[min(self.forecast.largest_affordable, self.highest_rung)]
         return [(self.ladder[0], None)] * _MOST_A_ROUND + [(high, None)] * _LEAST_A_ROUND
@@ -226,7 +260,7 @@ class _Situation:
             self.case.posterior,
             self.highest_rung + 1,
         )
-        is_steep = posterior.odds >= DECISIVE_ODDS and posterior.high_degree_share > 0.4
+        is_steep = posterior.odds >= DECISIVE_ODDS and posterior.high_degree_share > _LIKELY_HIGH_DEGREE
         information = forecast.information(Kind.HIGH_DEGREE if is_steep else Kind.POLYNOMIAL)[:rungs]
         # No curve fits a size exactly, so further runs there tell ever less.
         information /= 1 + np.array([[self.successes[size]] for size in self.ladder[:rungs]]) / _SATURATION
@@ -234,7 +268,9 @@ class _Situation:
         spent = sum(run.steps for run in self.runs)
         # Without the share of what is spent, hundreds of tiny runs would each seem the better bargain.
         rung, cap = np.unravel_index((information / (steps + _SHARE_OF_SPENT * spent)).argmax(), steps.shape)
-        count = int(np.clip(spent / 4 / steps[rung, cap], _LEAST_A_ROUND, _MOST_A_ROUND))
+        count = int(
+            np.clip(spent / 4 / steps[rung, cap], _LEAST_A_ROUND, _MOST_A_ROUND + self.plan.rounds // 2)
+        )
         return [
             (self.ladder[rung], None if cap == len(forecast.caps) - 1 else int(forecast.caps[cap]))
         ] * count
@@ -244,5 +280,4 @@ class _Situation:
         beyond = [run.status for run in self.failures if run.spec.size >= self.largest_solved]
         if len(beyond) < _ENDINGS_AT_A_DEAD_END / 2 or Status.BUDGET in beyond:
             return self.forecast
-        longest = max(1, *(run.episodes for run in self.runs))
-        return Forecast(self.case.posterior, self.runs, self.plan.cost, self.ladder, longest)
+        return Forecast(self.case.posterior, self.runs, self.plan.cost, self.ladder, max(self.longest, 1))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from oracles.paper_algorithms import algorithm_1, algorithm_2
 from oracles.sat import all_solutions, satisfies
-from oracles.sat_tasks import play_policy, task_on, traces, traces_of
+from oracles.sat_tasks import play_policy, task_on, traces, traces_of, tracing_every_action
 
 from hardrl import Cnf, InputError, make_task
 from hardrl.agents import bellman, bellman_hindsight
@@ -25,7 +25,7 @@ KINDS = {
 
 
 def run(agent, size, seed, family=None, budget=10**6, **options):
-    task = make_task("aggregate", size, seed, budget, **(family or {}))
+    task = tracing_every_action(make_task("aggregate", size, seed, budget, **(family or {})))
     agent(task, **options)
     return task
 
