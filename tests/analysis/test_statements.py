@@ -5,7 +5,7 @@ import pytest
 
 import hardrl
 from hardrl.growth import fit_growth
-from hardrl.report.text import growth_text
+from hardrl.report.text import chance_text, growth_text
 from hardrl.sat.solver import solve
 
 
@@ -119,3 +119,19 @@ def test_random_play_that_has_tried_most_attempts_is_not_said_to_repeat_itself()
     result = hardrl.sweep("aggregate", ["random"], sizes=[6], seeds=60, budget=150)
     assert result.runs.query("status == 'budget'")["new_attempts"].max() < 0.5
     assert "repeats" not in result.analysis.agents[0].diagnosis
+
+
+def test_a_slow_learner_that_mostly_repeats_itself_is_not_stuck():
+    def wins_after_repeating(task):
+        playing(task, lambda episode, solution, rng: solution ^ (episode < 2**task.size))
+
+    result = hardrl.sweep("aggregate", [wins_after_repeating], sizes=[4, 8, 12], seeds=2, budget=500)
+    assert "stuck" not in result.analysis.agents[0].diagnosis
+
+
+def test_a_small_size_does_not_speak_for_large_ones():
+    sizes, costs = [2] * 20 + [64] * 2, [4] * 20 + [60] * 2
+    note = fit_growth(sizes, costs, [True] * 22, chance={2: 4}).chance_note
+    assert note.startswith("At size 2") and "no better than chance" not in note
+    beaten = fit_growth(sizes, costs, [True] * 22, chance={2: 4, 64: 6000}, chance_is_lower_bound={64})
+    assert chance_text(beaten) == "< 0.01× at size 64"

@@ -7,7 +7,7 @@ import shlex
 
 import numpy as np
 import pytest
-from helpers import Corridor, run_cli, untimed
+from helpers import Corridor, run_cli, untimed, write
 
 import hardrl
 
@@ -172,3 +172,10 @@ def test_progress_comes_as_plain_lines_in_a_log(tmp_path):
     )
     assert re.search(r"\d+ runs, about \d+ \w+ left; random: odds [\d.,]+ to 1", done.stderr), done.stderr
     assert "\x1b" not in done.stderr and "\r" not in done.stderr
+
+
+def test_a_family_of_files_is_never_advised_a_size_that_it_lacks(tmp_path):
+    files = [write(tmp_path / f"{count}.cnf", f"p cnf {count} 1\n1 2 3 0\n") for count in (3, 4, 5)]
+    result = hardrl.sweep("flip", ["random"], cnf=files, out=tmp_path / "out")
+    assert "larger problems than this family has" in result.growth["random"].reason
+    assert len(result.runs) < 350

@@ -167,3 +167,51 @@ def test_the_advice_decides_and_is_priced_about_right(tmp_path):
     analysis, made = sweep(following(costly), tmp_path)
     assert verdict(analysis) == "polynomial"
     assert 1 / 5 < advice.episodes / sum(run.episodes for run in made) < 5
+
+
+def test_a_size_that_only_crashes_is_left_out():
+    analysis, made = sweep(
+        ending(following(LINEAR), Status.CRASHED, lambda spec: -1 if spec.size == 2 else None)
+    )
+    assert verdict(analysis) == "polynomial" and sum(run.spec.size == 2 for run in made) < 20
+
+
+def test_a_longer_time_limit_reopens_a_plan_that_time_outs_had_ended(tmp_path):
+    def timing_out(spec):
+        return replace(ending(following(laws.guessing), Status.TIMEOUT, lambda spec: 8)(spec), time_limit=1.0)
+
+    first, made = sweep(timing_out, tmp_path)
+    assert first.agents[0].advice.command.endswith("--timeout 10.0") and len(made) < 350
+    assert verdict(sweep(following(laws.guessing), tmp_path)[0]) == "exponential"
+
+
+def test_a_small_grid_does_not_stand_in_for_the_check_of_a_plan(tmp_path):
+    while "looks polynomial" not in sweep(following(LINEAR), tmp_path, stop_after=1)[0].agents[0].finding:
+        pass
+    tiny = replace(GRID, sizes=[2], climbs=False, seeds=1)
+    assert verdict(sweep(following(LINEAR), tmp_path, tiny)[0]) == "inconclusive"
+    assert verdict(sweep(following(LINEAR), tmp_path, GRID)[0]) == "polynomial"
+
+
+def test_a_plan_that_has_no_run_yet_takes_up_a_larger_budget(tmp_path):
+    with open_store(tmp_path) as store:
+        store.adopt(settings_of(PLANNED, 80), {"agent": AgentEntry("")})
+        Study(PLANNED, History(store, 80, None)).ask()
+        store.commit(at_once=True)
+    assert sweep(following(LINEAR), tmp_path)[1] == sweep(following(LINEAR))[1]
+
+
+@pytest.mark.parametrize(
+    ("details", "advice"),
+    [
+        ({}, "--budget 100000"),
+        ({"diagnostics": {"new_attempts": 1e-4, "late_new_attempts": 0.0}}, "stays stuck"),
+    ],
+)
+def test_an_agent_that_is_stuck_is_not_told_to_raise_the_budget(details, advice):
+    assert advice in sweep(following(lambda size, rng: np.inf, **details))[0].agents[0].growth.reason
+
+
+def test_a_high_degree_is_not_promised_a_verdict():
+    reason = sweep(following(lambda size, rng: 1 + (size / 8) ** 6 // 1))[0].agents[0].growth.reason
+    assert "steeper than size^4" in reason and "To decide it" not in reason

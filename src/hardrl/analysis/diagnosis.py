@@ -9,7 +9,6 @@ from hardrl.growth.wording import percent, rough
 from hardrl.records.runs import DIAGNOSED_EPISODES, Run, Status
 
 _REPEATS_BELOW = 0.5  # The share of what random play would find new.
-_STUCK_BELOW = 0.001
 _CLEAR_GAIN, _STANDARD_ERRORS, _RUNS_FOR_A_SPREAD = 0.1, 2.5, 5
 _FEWEST_EPISODES = 20
 _FAR_BELOW_CHANCE = 0.1
@@ -17,18 +16,38 @@ _FAR_BELOW_CHANCE = 0.1
 
 def diagnose(runs: Sequence[Run], growth: Growth) -> str:
     """A few sentences on one agent, from the largest size at which it had time to show anything."""
-    runs = [run for run in runs if run.status is not Status.CRASHED and "new_attempts" in run.diagnostics]
-    # A run that the planner cut short may have been about to succeed.
-    unsolved = [
-        run for run in runs if not (run.solved or run.cut_at_cap) and run.episodes >= _FEWEST_EPISODES
-    ]
-    unsolved = _at_largest_size([run for run in unsolved if run.status is not Status.INTERRUPTED])
-    escapes = growth.chance_ratio is not None and growth.chance_ratio < _FAR_BELOW_CHANCE
+    unsolved = _largest_unsolved(runs)
     if not unsolved:
-        return _on_learning(_at_largest_size(runs))
-    if cause := _beyond_budget(unsolved, growth) or _stuck(unsolved):
-        return cause
+        return _on_learning(_at_largest_size([run for run in runs if _is_diagnosed(run)]))
+    if too_costly := _beyond_budget(unsolved, growth):
+        return too_costly
+    if seems_stuck(runs):
+        return (
+            f"It is stuck: late in its unsolved runs at size {unsolved[0].spec.size:,} it only repeated "
+            "earlier attempts, and no budget helps while it does. It needs more exploration."
+        )
+    escapes = growth.chance_ratio is not None and growth.chance_ratio < _FAR_BELOW_CHANCE
     return f"{_on_novelty(unsolved)} {_on_learning(unsolved) or _on_keys(unsolved, escapes)}".strip()
+
+
+def seems_stuck(runs: Sequence[Run]) -> bool:
+    """Whether its unsolved runs spent their budget on repeats, and no run has succeeded in that manner."""
+    unsolved = [run for run in _largest_unsolved(runs) if run.status is not Status.GAVE_UP]
+    late = _values(unsolved, "late_new_attempts")
+    if not late or any(late) or not _repeats(unsolved):
+        return False
+    long_successes = [run for run in runs if run.solved and run.episodes >= _FEWEST_EPISODES]
+    return not any(_repeats([run]) for run in long_successes if _is_diagnosed(run))
+
+
+def _is_diagnosed(run: Run) -> bool:
+    return "new_attempts" in run.diagnostics and not run.status.runs_again
+
+
+def _largest_unsolved(runs: Sequence[Run]) -> list[Run]:
+    """A run that the plan cut short does not count: it may have been about to succeed."""
+    unsolved = [run for run in runs if _is_diagnosed(run) and not (run.solved or run.cut_at_cap)]
+    return _at_largest_size([run for run in unsolved if run.episodes >= _FEWEST_EPISODES])
 
 
 def _at_largest_size(runs: Sequence[Run]) -> list[Run]:
@@ -51,17 +70,7 @@ def _beyond_budget(unsolved: Sequence[Run], growth: Growth) -> str:
     return (
         f"At size {size:,} its fitted cost is about {rough(fitted[0])} {growth.unit}, which "
         f"{'exceeds' if fitted[0] > allowed else 'is close to'} what the budget allows. "
-        "Raise the budget to solve that size."
-    )
-
-
-def _stuck(unsolved: Sequence[Run]) -> str:
-    late = _values(unsolved, "late_new_attempts")
-    if not late or fmean(late) >= _STUCK_BELOW or not _repeats(unsolved):
-        return ""
-    return (
-        f"It is stuck: late in its unsolved runs at size {unsolved[0].spec.size:,} it only repeated earlier "
-        "attempts, and no budget helps while it does. It needs more exploration."
+        "Raise the budget for its runs to finish there."
     )
 
 

@@ -48,6 +48,7 @@ class AgentSummary:
     finding: str  # the growth's reason, without the advice
     advice: Advice | None
     statuses: dict[str, int]
+    capped: int  # runs that the plan cut short
     sizes: list[SizeSummary]
     diagnosis: str
     options: list[str]  # the environment options that it chose
@@ -122,6 +123,7 @@ def analyse(record: Record, cost: str) -> Analysis:
                 judged.finding if judged else "",
                 judged.advice if judged else None,
                 dict(Counter(run.status.shown for run in runs)),
+                sum(run.cut_at_cap for run in runs),
                 _by_size(numbers.iloc[rows[label]], cost, chance),
                 diagnose(runs, judged.growth) if judged else "",
                 sorted({f"{name}={value}" for run in runs for name, value in run.options.items()}),

@@ -42,7 +42,7 @@ def _as_far_as_checked(ruling: Ruling, case: Case, plan: Plan | None) -> Ruling:
     if plan is None or plan.stage is Stage.CHECKED or ruling.verdict == "inconclusive":
         return ruling
     finding = (
-        f"{case.subject} looks {ruling.verdict}, at odds of {odds_text(case.posterior.odds)}, but the sweep "
+        f"{case.subject} looks {ruling.verdict} ({odds_text(case.posterior.odds)}), but the sweep "
         "ended before it could test that at its largest sizes."
     )
     return Ruling("inconclusive", finding, Remedy.LARGER_BUDGET)

@@ -36,6 +36,7 @@ class Problem:
 
     size_name: ClassVar[str] = "size"
     ladder: ClassVar[tuple[int, ...]] = ()
+    planned_top: ClassVar[int] = 128  # A sweep that plans itself continues the ladder this far.
     size_limits: ClassVar[tuple[int, int]] = (1, 1_000_000)
     budget: ClassVar[int] = 10_000
     bellman_bound: ClassVar[bool] = False  # whether Theorem 3.6's bound of 2^(size − 1) attempts applies
@@ -98,11 +99,11 @@ class Problem:
 
     @classmethod
     def planned_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
-        """The sizes that a sweep may choose when it plans itself: the ladder, continued up to 128."""
+        """The sizes that a sweep may choose when it plans itself: the ladder, continued to its top."""
         sizes = cls.default_sizes(options)
-        if not sizes or sizes != cls.ladder:
+        if not sizes or sizes != cls.ladder or not cls.has_verdict:
             return sizes
-        rungs = {min(rung, cls.size_limits[1]) for rung in _UPPER_RUNGS}
+        rungs = {min(rung, cls.planned_top, cls.size_limits[1]) for rung in _UPPER_RUNGS}
         return (*sizes, *sorted(rung for rung in rungs if rung > sizes[-1]))
 
     @classmethod

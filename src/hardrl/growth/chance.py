@@ -43,24 +43,26 @@ class Comparison:
     def too_few_runs(self) -> bool:
         return self.log_interval[0] < -_HIDDEN_LEAD and not self.faster
 
-    def sentence(self) -> str:
-        where = f"At size {figure(self.size)}"
+    def sentence(self, unit: str, largest_solved: float) -> str:
+        where = f"At size {figure(self.size)}{'' if unit == 'episodes' else f', in {unit},'}"
         if self.faster and self.log_interval[1] < math.log(1e-6):
             return f"{where} it is over a million times faster than chance."
         if self.faster:
             how = "at least" if self.chance_is_bound else "about"
             return f"{where} it is {how} {rough(1 / self.ratio)} times faster than chance."
-        if self.slower:
-            return (
-                f"{where} it is about {rough(self.ratio)} times slower than chance, so it is no better than "
-                "chance within this budget; a longer warm-up is not excluded."
-            )
         if self.too_few_runs:
             return f"{where} there are too few runs to tell whether it is faster or slower than chance."
-        low, high = (rough(math.exp(end)) for end in self.log_interval)
+        if self.slower:
+            finding = f"{where} it is about {rough(self.ratio)} times slower than chance."
+        else:
+            low, high = (rough(math.exp(min(end, math.log(LARGEST_CHANCE)))) for end in self.log_interval)
+            finding = f"{where} it costs between {low} and {high} times what random play does."
+        # A small size does not speak for the sizes far above it, nor the time taken for what was learnt.
+        if 2 * self.size < largest_solved or unit == "seconds":
+            return finding
         return (
-            f"{where} it costs between {low} and {high} times what random play does. As far as these runs "
-            "show, it is no better than chance within this budget, and a longer warm-up is not excluded."
+            f"{finding} As far as these runs show, it is no better than chance within this budget, and a "
+            "longer warm-up is not excluded."
         )
 
 

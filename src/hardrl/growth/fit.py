@@ -35,7 +35,8 @@ class Growth:
     `odds` are those against a polynomial of degree up to 4. `base` is the b of c + a·b^size and `degree` the
     p of c + a·size^p, each with a 95% interval, and None where the runs do not bound it. Both laws are fitted
     whichever wins. `lower_bound` is on the median cost of an agent that solved nothing. `chance_ratio` is the
-    mean cost over chance at `chance_size`.
+    mean cost over chance at `chance_size`. `chance_bound` is an upper bound on that ratio, with its size,
+    where the agent beats a lower bound on chance at a larger size.
     """
 
     verdict: Verdict
@@ -51,6 +52,7 @@ class Growth:
     chance_size: float | None = None
     chance_note: str = ""
     odds: float | None = None
+    chance_bound: tuple[float, float] | None = None
     _posterior: Posterior | None = field(default=None, repr=False, compare=False)
 
     def predict(self, sizes: ArrayLike, law: str | None = None) -> Floats | None:
@@ -130,7 +132,9 @@ def describe(case: Case, ruling: Ruling, advice: str | None = None) -> Growth:
     if not case.runs.solved.any():
         return replace(growth, lower_bound=lower_bound(case.runs))
     if comparison := case.chance.headline(case.runs, with_bounds=True):
-        growth = replace(growth, chance_note=comparison.sentence())
+        growth = replace(growth, chance_note=comparison.sentence(case.unit, case.largest_solved))
+        if comparison.chance_is_bound:
+            growth = replace(growth, chance_bound=(comparison.ratio, _plain(comparison.size)))
     if comparison := case.chance.headline(case.runs, with_bounds=False):
         growth = replace(growth, chance_ratio=comparison.ratio, chance_size=_plain(comparison.size))
     if too_little_data(case):

@@ -21,6 +21,7 @@ DECISIVE_ODDS = 100
 LEAST_SIZES, LEAST_RUNS = 3, 8
 _DOUBLING, _EIGHTFOLD = math.log(2), math.log(8)
 _MOST_HIGH_DEGREE, _NOTABLE_HIGH_DEGREE = 0.5, 0.05
+CLEARLY_HIGH_DEGREE = 0.9
 _CLEAR_JUMP = 5.0  # In log-likelihood.
 
 
@@ -30,6 +31,7 @@ class Remedy(Enum):
     MORE_RUNS = "Run more seeds, such as 20."
     MORE_SIZES = "Run more sizes."
     LARGER_SIZES = "Run larger sizes."
+    WIDER_RANGE = "Run sizes that span a wider range."
     LARGER_BUDGET = "Run with a larger budget, so that larger sizes get solved."
     FINER_UNIT = "Run larger sizes, or measure in a finer unit."
     MEASURE_CHANCE = "Run the agent `random` beside it, with a budget well above this cost."
@@ -87,6 +89,9 @@ class Case:
 def too_little_data(case: Case) -> Ruling | None:
     """Why no law can be fitted, if so."""
     runs, (low, high) = case.runs, case.size_range
+    if not runs.solved.any() and not lower_bound(runs):
+        finding = f"No run was solved at {size_span(low, high)}, and many spent no {case.unit} at all."
+        return Ruling("inconclusive", finding, Remedy.LARGER_BUDGET)
     if not runs.solved.any():
         finding = (
             f"No run was solved at {size_span(low, high)}, so the median cost at size {figure(low)} is more "
@@ -95,9 +100,9 @@ def too_little_data(case: Case) -> Ruling | None:
         return Ruling("inconclusive", finding, Remedy.LARGER_BUDGET)
     solved_sizes = len(np.unique(runs.sizes[runs.solved]))
     if solved_sizes < LEAST_SIZES and case.largest_solved == high:
-        return _undecided(case, f"shows no law, which takes {LEAST_SIZES} solved sizes", Remedy.MORE_SIZES)
+        return _undecided(case, f"cannot be fitted on fewer than {LEAST_SIZES} sizes", Remedy.MORE_SIZES)
     if solved_sizes < LEAST_SIZES:
-        finding = f"shows no law, which takes successes at {LEAST_SIZES} sizes, not {solved_sizes}"
+        finding = f"cannot be fitted: that takes successes at {LEAST_SIZES} sizes, not {solved_sizes}"
         return _undecided(case, finding, Remedy.LARGER_BUDGET)
     if len(runs.sizes) < LEAST_RUNS:
         return _undecided(case, f"cannot be told from luck in {len(runs.sizes)} runs", Remedy.MORE_RUNS)
@@ -142,12 +147,14 @@ def _judge_steep(case: Case) -> Ruling:
         finding = f"is steeper than size^{LOW_DEGREE}, but a polynomial of higher degree could explain it"
         return _undecided(case, finding)
     if case.size_range[1] < 2 * case.size_range[0]:
-        return _undecided(case, "rises steeply, but over too narrow a range to show by which law")
+        return _undecided(
+            case, "rises steeply, but over too narrow a range to show by which law", Remedy.WIDER_RANGE
+        )
     if case.log_rise < _EIGHTFOLD:
         return _undecided(case, "bends upwards, but has not yet grown 8-fold")
     finding = f"{case.subject} grows exponentially: {odds}."
     if posterior.high_degree_share >= _NOTABLE_HIGH_DEGREE:
-        finding += f" A higher degree keeps a probability of {percent(posterior.high_degree_share)}."
+        finding += f" A polynomial of higher degree is not excluded ({percent(posterior.high_degree_share)})."
     if not case.runs.solved.all():
         finding += " Learning that starts later than its runs lasted would not show."
     return Ruling("exponential", finding)
@@ -161,13 +168,15 @@ def _judge_polynomial(case: Case) -> Ruling:
     if _jumps_at_largest_size(case.posterior):
         return _undecided(case, "looks polynomial, but jumps at the largest size")
     if case.is_flat and math.log(high / low) < _EIGHTFOLD:
-        return _undecided(case, "is nearly flat, but over too narrow a range to rule out growth")
+        return _undecided(
+            case, "is nearly flat, but over too narrow a range to rule out growth", Remedy.WIDER_RANGE
+        )
     if case.luck and (doubt := _could_be_luck(case, *case.luck)):
         return doubt
     least_base = math.exp(min(case.posterior.evidence.size_range.least_rate, 700))
     finding = (
         f"{case.subject} {'barely grows' if case.is_flat else 'grows polynomially'}: the odds are "
-        f"{odds_text(case.posterior.odds)} of degree up to {LOW_DEGREE}, over higher degrees and over "
+        f"{odds_text(case.posterior.odds)} of degree up to {LOW_DEGREE}. The rivals were higher degrees, and "
         f"c + a·b^size with c ≥ 0 and b ≥ {least_base:.{base_digits(least_base)}f}. An exponential that is "
         f"still hidden at size {figure(case.largest_solved)} would not show."
     )

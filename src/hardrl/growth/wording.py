@@ -25,7 +25,9 @@ def base_digits(base: float) -> int:
 
 
 def percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.0%}"
+    if share is None:
+        return "–"
+    return f"{100 * share:.1g}%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def duration(seconds: float) -> str:

@@ -14,10 +14,13 @@ class Stage(StrEnum):
 @dataclass(frozen=True)
 class Plan:
     cost: str  # The unit whose growth is being decided.
+    budget: int
     top: int  # The largest size that may be run.
     stage: Stage = Stage.OPEN
+    # What the finished rounds have used.
     rounds: int = 0
-    episodes: int = 0  # Spent in the finished rounds.
+    runs: int = 0
+    episodes: int = 0
     # The size, seed and cap of the runs of the present round, or of the one that an exhausted plan left out.
     next_runs: tuple[tuple[int, int, int | None], ...] = ()
     check_size: int = 0  # Where full-budget runs are testing an exponential verdict.

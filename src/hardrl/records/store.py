@@ -35,6 +35,7 @@ class Record:
     chance_runs: list[Run] = field(default_factory=list)
     plans: Mapping[str, Plan] = field(default_factory=dict)
     commands: Mapping[str, str | None] = field(default_factory=dict)
+    set_aside: int = 0  # Runs from a smaller budget whose size and seed no plan has asked for since.
 
 
 class Store:
@@ -107,6 +108,7 @@ class Store:
 
     def read(self) -> Record:
         query = self._database.execute
+        keys = "SELECT agent, size, seed FROM {}"
         commands = dict(query("SELECT label, command FROM agents ORDER BY rowid"))
         rows = query("SELECT runs.* FROM runs JOIN agents ON label = agent ORDER BY agents.rowid, size, seed")
         return Record(
@@ -119,6 +121,9 @@ class Store:
             ],
             {agent: _as_plan(json.loads(text)) for agent, text in query("SELECT * FROM plans")},
             commands,
+            query(
+                f"SELECT count(*) FROM ({keys.format('spare_runs')} EXCEPT {keys.format('runs')})"
+            ).fetchone()[0],
         )
 
     def _settings(self) -> dict[str, Any]:

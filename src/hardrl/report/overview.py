@@ -3,7 +3,7 @@
 from hardrl.analysis.summary import AgentSummary, Analysis
 from hardrl.growth.wording import figure
 from hardrl.options import printable
-from hardrl.records.runs import last_line
+from hardrl.records.runs import Status, last_line
 from hardrl.report.text import chance_text, growth_text
 
 
@@ -24,6 +24,7 @@ def columns(analysis: Analysis) -> list[str]:
 def row(analysis: Analysis, agent: AgentSummary) -> list[str]:
     label, growth = printable(agent.label), agent.growth
     solved = f"{agent.statuses.get('solved', 0):,} of {sum(agent.statuses.values()):,}"
+    solved += f" ({agent.capped:,} capped)" if agent.capped else ""
     if not analysis.settings["has_verdict"]:
         errors = [f"{figure(size.value_error)} at {size.size}" for size in agent.sizes if size.solved] or [
             "–"
@@ -40,6 +41,9 @@ def notes(agent: AgentSummary) -> list[str]:
     said = [agent.finding, agent.growth.chance_note, agent.diagnosis] if agent.growth else []
     if not agent.statuses:
         said.append("No run has finished yet.")
+    for status, ending in ((Status.GAVE_UP, "gave up before the budget was spent"), (Status.TIMEOUT, "ran out of time")):
+        if agent.growth and status in agent.statuses:
+            said.append(f"{agent.statuses[status]:,} of its runs {ending}.")
     if agent.crashes:
         commonest = last_line(next(iter(agent.crashes)))[:400]
         said.append(f"{agent.statuses['crashed']:,} of its runs crashed and are no data: {commonest}")
@@ -70,6 +74,8 @@ def _limits(analysis: Analysis) -> str:
     text = f"the budget is {budget:,} episodes"
     if earlier := sum(run.budget < budget for run in runs):
         text += f", but was smaller for {earlier:,} of the runs"
-    if capped := sum(run.cut_at_cap for run in runs):
-        text += f", and the plan cut {capped:,} of the runs short to save time"
+    if any(agent.capped for agent in analysis.agents):
+        text += ", and a capped run is one that the plan cut short to save time"
+    if aside := analysis.record.set_aside:
+        text += f". Runs from a smaller budget that stay in runs.db, outside these results: {aside:,}"
     return text

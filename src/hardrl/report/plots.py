@@ -52,7 +52,10 @@ def _growth(analysis: Analysis) -> Figure:
         if (own := by_agent.get(agent.label)) is not None:
             # Agents stand side by side at each size, nearer to it than to any other.
             place = (index + 0.5) / len(analysis.agents)
-            x = own["size"] + 0.8 * (place - 0.5) * min(np.diff(sizes).tolist(), default=1)
+            if axes.get_xscale() == "log":
+                x = own["size"] * min((sizes[1:] / sizes[:-1]).tolist()) ** (0.8 * (place - 0.5))
+            else:
+                x = own["size"] + 0.8 * (place - 0.5) * min(np.diff(sizes).tolist(), default=1)
             y, solved = own[cost].clip(lower=low), own["status"] == "solved"
             shared: dict[str, Any] = look(index) | {
                 "linestyle": "none",
@@ -69,7 +72,8 @@ def _growth(analysis: Analysis) -> Figure:
 
 
 def _fitted_law(axes: Axes, agent: AgentSummary, index: int, place: float) -> None:
-    sizes = np.linspace(agent.sizes[0].size, agent.sizes[-1].size, 200)
+    spaced = np.geomspace if axes.get_xscale() == "log" else np.linspace
+    sizes = spaced(agent.sizes[0].size, agent.sizes[-1].size, 200)
     if agent.growth and (medians := agent.growth.predict(sizes)) is not None:
         line: dict[str, Any] = {
             "linewidth": 0.8 if agent.growth.verdict == "inconclusive" else 1.8,
@@ -81,8 +85,8 @@ def _fitted_law(axes: Axes, agent: AgentSummary, index: int, place: float) -> No
 
 
 def _size_axis(axes: Axes, sizes: Any) -> None:
-    """Linear, so that an exponential law is a straight line, unless the sizes span orders of magnitude."""
-    if len(sizes) and sizes[-1] > 100 * sizes[0]:
+    """Linear, so that an exponential law is a straight line, unless that would crowd the small sizes."""
+    if len(sizes) and sizes[-1] > 40 * sizes[0]:
         axes.set(xscale="log", xlim=(sizes[0] / 2, sizes[-1] * 1.5))
         plain_log_ticks(axes.xaxis)
     else:

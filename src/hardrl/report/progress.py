@@ -14,7 +14,7 @@ from hardrl.options import printable
 from hardrl.sweeps.driver import ShowProgress
 from hardrl.sweeps.progress import Progress
 
-_LINE_SECONDS, _LEANING_ODDS = 10.0, 3
+_LINE_SECONDS = 10.0
 
 
 @contextmanager
@@ -44,15 +44,15 @@ def _parts(progress: Progress, elapsed: float) -> list[str]:
 
 
 class _PlainLines:
-    """A line when a plan's odds first lean one way, and then at intervals that grow with the sweep."""
+    """A line when a plan can first guess its time, and then at intervals that grow with the sweep."""
 
     def __init__(self, started: float) -> None:
         self._started, self._due, self._has_printed = started, _LINE_SECONDS, False
 
     def __call__(self, progress: Progress) -> None:
         elapsed = time.monotonic() - self._started
-        leans = any(max(odds, 1 / odds) >= _LEANING_ODDS for odds in progress.odds.values())
-        if elapsed >= self._due or (progress.is_planned and leans and not self._has_printed):
+        has_news = progress.is_planned and progress.seconds_left is not None and not self._has_printed
+        if elapsed >= self._due or has_news:
             self._due, self._has_printed = elapsed + max(_LINE_SECONDS, elapsed / 20), True
             with suppress(OSError):  # A closed log is no reason to end a sweep.
                 print("; ".join(_parts(progress, elapsed)), file=sys.stderr, flush=True)

@@ -13,9 +13,9 @@ def growth_text(growth: Growth) -> str:
         )
     if growth.verdict != "exponential" and growth.degree_interval:
         laws.append(_with_interval("degree", growth.degree, growth.degree_interval, ".1f"))
-    if not laws and growth.lower_bound is not None:
+    if not laws and growth.lower_bound:
         return f"over {figure(growth.lower_bound)} {growth.unit}"
-    return " or ".join(laws) or "–"
+    return " or ".join(laws) or ("no base fits" if growth.verdict == "exponential" else "–")
 
 
 def _with_interval(name: str, value: float | None, interval: tuple[float, float], digits: str) -> str:
@@ -23,7 +23,8 @@ def _with_interval(name: str, value: float | None, interval: tuple[float, float]
 
 
 def chance_text(growth: Growth) -> str:
-    if growth.chance_ratio is None:
+    ratio, size = growth.chance_bound or (growth.chance_ratio, growth.chance_size)
+    if ratio is None:
         return "–"
-    ratio = "< 0.0001" if growth.chance_ratio < 1e-4 else rough(growth.chance_ratio)
-    return f"{ratio}× at size {figure(growth.chance_size)}"
+    below = "< " if growth.chance_bound or ratio < 1e-4 else ""
+    return f"{below}{rough(max(ratio, 1e-4))}× at size {figure(size)}"

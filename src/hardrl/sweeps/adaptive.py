@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hardrl.records.plans import Plan, Stage
-from hardrl.records.runs import RunSpec, last_line
+from hardrl.records.runs import Run, RunSpec, last_line
 from hardrl.sweeps.history import History
 from hardrl.sweeps.planner import Rounds, RoundsPlanner
 from hardrl.sweeps.rules import next_round
@@ -20,14 +20,20 @@ def adaptive_planner(
         # Caps and sizes follow the budget, so under a larger one the plan starts over and reuses what it can.
         if any(run.budget < history.budget for run in history.runs(agent)):
             history.set_aside(agent)
-        if agent not in history.plans or history.plans[agent].cost != cost:
-            history.save_plan(agent, Plan(cost, ladder[-1]))
+        plan = history.plans.get(agent)
+        if plan is None or (plan.cost, plan.budget) != (cost, history.budget):
+            history.save_plan(agent, Plan(cost, history.budget, ladder[-1]))
     return RoundsPlanner({agent: _rounds(agent, ladder, history) for agent in agents})
 
 
 def _rounds(agent: str, ladder: Sequence[int], history: History) -> Rounds:
-    yield [run.spec for run in history.runs(agent) if not run.stands_under(history.budget, history.timeout)]
+    unfinished = [run for run in history.runs(agent) if not run.stands_under(history.budget, history.timeout)]
+    yield [run.spec for run in unfinished]
     plan, spare = history.plans[agent], history.spare_runs(agent)
+    if plan.stage in (Stage.EXHAUSTED, Stage.BLOCKED) and any(
+        _ended_otherwise(run, history) for run in unfinished
+    ):
+        plan = Plan(plan.cost, plan.budget, ladder[-1])  # What held it back is gone.
     while True:
         if plan.stage is Stage.OPEN and plan.next_runs:
             specs = [RunSpec(agent, *run) for run in plan.next_runs]
@@ -38,17 +44,27 @@ def _rounds(agent: str, ladder: Sequence[int], history: History) -> Rounds:
                 and not any(history.reuse(spec, run) for run in spare if run.spec[:3] == spec[:3])
             ]
             plan = _after_round(plan, specs, ladder, history)
-        plan = next_round(plan, history.runs(agent), ladder, history.budget)
+        plan = next_round(plan, history.runs(agent), ladder)
         history.save_plan(agent, plan)
         if plan.stage is not Stage.OPEN:
             return
+
+
+def _ended_otherwise(earlier: Run, history: History) -> bool:
+    run = history.get(earlier.spec) or earlier
+    return (run.status, run.time_limit) != (earlier.status, earlier.time_limit)
 
 
 def _after_round(plan: Plan, specs: list[RunSpec], ladder: Sequence[int], history: History) -> Plan:
     """Count the round. If the family could not be built at a new size, its ladder ends below that size."""
     runs = history.runs(specs[0].agent)
     latest = [run for spec in specs if (run := history.get(spec))]
-    plan = replace(plan, rounds=plan.rounds + 1, episodes=plan.episodes + sum(run.episodes for run in latest))
+    plan = replace(
+        plan,
+        rounds=plan.rounds + 1,
+        runs=plan.runs + len(latest),
+        episodes=plan.episodes + sum(run.episodes for run in latest),
+    )
     built = [run.spec.size for run in runs if not run.family_failed]
     too_large = [run for run in latest if built and run.spec.size > max(built)]
     if not too_large:

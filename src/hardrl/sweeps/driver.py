@@ -124,6 +124,7 @@ def _open_pool(request: SweepRequest, jobs: int | None, scheduler: Any) -> Pool:
 
 def _settings(request: SweepRequest) -> dict[str, Any]:
     traits = request.family.traits
+    sizes = traits.default_sizes(request.family.options)  # Those of the user's files, if it was given any.
     versions = {name: metadata.version(name) for name in ("hardrl", "numpy", "numba", "scipy", "gymnasium")}
     return {
         "family": request.label,
@@ -135,7 +136,7 @@ def _settings(request: SweepRequest) -> dict[str, Any]:
         "timeout": request.timeout,
         "cost": request.design.cost,
         "ladder": planned_sizes(request.family),
-        "largest_size": traits.size_limits[1],
+        "largest_size": traits.size_limits[1] if sizes == traits.ladder else max(sizes, default=0),
         "revision": REVISION,
         "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
         "versions": versions | {"python": sys.version.split()[0]},

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from hardrl.analysis.cases import as_case
 from hardrl.analysis.chance import exact_chance
 from hardrl.growth.verdict import too_little_data
-from hardrl.records.plans import Stage
+from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import Run, RunSpec
 from hardrl.sweeps.study import Study
 
 _FIT_SHARE = 0.02  # The share of a grid's time that may go into its odds.
 _FIRST_FIT_SECONDS = 2.0
+_LEANING_ODDS, _GUESS_ANYWAY_SECONDS = 4, 9.0
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,10 @@ class Tracker:
         self._study, self._finished, self._wall_seconds = study, 0, 0.0
         self._quickest: dict[str, float] = {}
         self._longest: dict[str, tuple[int, float]] = {}  # steps and seconds
+        self._least_a_step: dict[str, float] = {}
         self._grid_odds: dict[str, float] = {}
-        self._next_fit = time.monotonic() + _FIRST_FIT_SECONDS
+        self._started = time.monotonic()
+        self._next_fit = self._started + _FIRST_FIT_SECONDS
 
     def note(self, run: Run) -> None:
         self._finished += 1
@@ -37,6 +40,8 @@ class Tracker:
         agent, seconds = run.spec.agent, run.wall_seconds
         self._quickest[agent] = min(self._quickest.get(agent, seconds), seconds)
         self._longest[agent] = max(self._longest.get(agent, (0, 0.0)), (run.steps, seconds))
+        if run.steps:
+            self._least_a_step[agent] = min(self._least_a_step.get(agent, seconds), seconds / run.steps)
 
     def progress(self, workers: int) -> Progress:
         study, is_planned = self._study, self._study.design.seeds is None
@@ -47,16 +52,23 @@ class Tracker:
                 self._seconds_for(a, plan.steps_left) for a, plan in plans.items() if plan.stage is Stage.OPEN
             ]
             # A round has as few as two runs, so one agent cannot count on more workers than that.
-            seconds = max(sum(left) / workers, max(left, default=0) / 2) if odds else None
+            seconds = max(sum(left) / workers, max(left, default=0) / 2) if self._can_guess(plans) else None
         else:
             odds, runs_left = self._fit_grid(), study.waiting + len(study.running)
             seconds = runs_left * self._wall_seconds / self._finished / workers if self._finished else None
         return Progress(self._finished, list(study.running), odds, seconds, is_planned)
 
+    def _can_guess(self, plans: dict[str, Plan]) -> bool:
+        """The two verdicts cost vastly different amounts, so a guess waits a while for the odds to lean."""
+        odds = [plan.odds or 1 for plan in plans.values() if plan.stage is Stage.OPEN]
+        leans = all(max(one, 1 / one) >= _LEANING_ODDS for one in odds)
+        return leans or (self._finished > 0 and time.monotonic() > self._started + _GUESS_ANYWAY_SECONDS)
+
     def _seconds_for(self, agent: str, steps: float) -> float:
         """The quickest run shows what a run takes before its first step."""
         set_up, (most_steps, seconds) = self._quickest.get(agent, 0.0), self._longest.get(agent, (0, 0.0))
-        return 2 * set_up + steps * max(seconds - set_up, seconds / 100) / max(most_steps, 1)
+        a_step = max(seconds - set_up, seconds / 100) / max(most_steps, 1)
+        return 2 * set_up + steps * min(a_step, self._least_a_step.get(agent, a_step))
 
     def _fit_grid(self) -> dict[str, float]:
         design, start = self._study.design, time.monotonic()

@@ -8,276 +8,253 @@ curves, and only then ends. docs/verdicts.md gives the calibration.
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hardrl.analysis.cases import as_arrays, as_case
-from hardrl.analysis.chance import exact_chance
-from hardrl.analysis.forecast import Forecast
 from hardrl.growth.curves import Kind
-from hardrl.growth.verdict import DECISIVE_ODDS, LEAST_SIZES, Case, Remedy, judge
+from hardrl.growth.verdict import CLEARLY_HIGH_DEGREE, DECISIVE_ODDS, LEAST_SIZES, Remedy, Ruling, judge
 from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import Run, Status
+from hardrl.sweeps.situation import Situation
 
-Wanted = Sequence[tuple[int, int | None]]  # the size and cap of each run
+Wanted = list[tuple[int, int | None]]  # the size and cap of each run
 
-
-MOST_ROUNDS, MOST_BUDGETS = 60, 30
-_LEAST_A_ROUND, _MOST_A_ROUND = 2, 6
-# The odds at which each check begins. Failing at full budget is itself evidence, so that check begins early.
-_EXPONENTIAL_ODDS, _EXPONENTIAL_ODDS_AT_CHANCE, _POLYNOMIAL_ODDS = 30, 5, 1 / DECISIVE_ODDS
+MOST_ROUNDS, MOST_RUNS, MOST_BUDGETS = 60, 300, 30
+_PAIR, _USUAL_MOST_A_ROUND = 2, 6
+_ROUNDS_FOR_THREE_SIZES = 4
+# Failing at full budget is itself evidence, so that check begins before the odds are decisive.
+_ODDS_TO_CHECK, _ODDS_TO_CHECK_AT_CHANCE = 30, 5
 _MISSES, _SUCCESSES = 2, 3  # What the two checks need.
 _SUCCESSES_FOR_THE_BASE = (12, 6, 6)
-_ROUNDS_FOR_THREE_SIZES = 4
-_LIKELY_HIGH_DEGREE, _CLEARLY_HIGH_DEGREE, _BUDGETS_ON_A_DOUBT = 0.3, 0.9, 6
-_ODDS_IF_STUCK = 1000  # A few stuck runs at the large sizes pass for a trend easily.
-_ENDINGS_AT_A_DEAD_END, _MOST_EARLY_ENDINGS = 6, 24
+_LIKELY_HIGH_DEGREE, _BUDGETS_ON_A_HIGH_DEGREE = 0.3, 6
+_ODDS_IF_STUCK, _BUDGETS_IF_STUCK = 1000, 18
+_MOST_EARLY_ENDINGS = 24
 _SHARE_OF_SPENT, _SATURATION = 0.05, 6
 
 
-def next_round(plan: Plan, runs: Sequence[Run], ladder: Sequence[int], budget: int) -> Plan:
+@dataclass(frozen=True)
+class _Round:
+    runs: Wanted
+    is_check: bool = False  # It may well be the last.
+    check_size: int | None = None  # Set by the check of an exponential.
+
+
+def next_round(plan: Plan, runs: Sequence[Run], ladder: Sequence[int]) -> Plan:
     """The plan with its next runs, or at its end. `runs` are all that the agent has so far."""
-    situation = _Situation(plan, runs, ladder, budget)
-    decision = situation.decide()
-    plan = replace(situation.plan, odds=situation.case.posterior.odds if situation.has_success else None)
+    now = Situation(plan, runs, ladder)
+    decision = _decide(now)
+    plan = replace(plan, odds=now.case.posterior.odds if now.has_success else None)
     if isinstance(decision, Stage):
         return replace(plan, stage=decision, next_runs=(), episodes_left=0.0, steps_left=0.0)
-    # Seeds count up at each size, so that agents share instances. The longest runs start first.
-    taken, next_runs = {run.spec[1:3] for run in runs}, []
-    for size, cap in sorted(decision, key=lambda run: (-run[0], -(run[1] or budget))):
+    if decision.check_size not in (None, plan.check_size):
+        plan = replace(
+            plan,
+            check_size=decision.check_size or 0,
+            refuted_checks=_refuted_checks(plan, decision.check_size),
+        )
+    is_exhausted = (
+        plan.rounds >= MOST_ROUNDS or plan.runs >= MOST_RUNS or plan.episodes >= MOST_BUDGETS * plan.budget
+    )
+    episodes, steps = _cost_left(now, decision)
+    return replace(
+        plan,
+        stage=Stage.EXHAUSTED if is_exhausted else Stage.OPEN,
+        next_runs=_with_seeds(now, decision.runs),
+        episodes_left=episodes,
+        steps_left=steps,
+    )
+
+
+def _with_seeds(now: Situation, wanted: Wanted) -> tuple[tuple[int, int, int | None], ...]:
+    """Seeds count up at each size, so that agents share instances. The longest runs come first."""
+    taken, runs = {run.spec[1:3] for run in now.runs}, []
+    for size, cap in sorted(wanted, key=lambda run: (-run[0], -(run[1] or now.budget))):
         seed = next(seed for seed in range(len(taken) + 1) if (size, seed) not in taken)
         taken.add((size, seed))
-        next_runs.append((size, seed, None if cap is None or cap >= budget else cap))
-    is_exhausted = plan.rounds >= MOST_ROUNDS or plan.episodes >= MOST_BUDGETS * budget
-    episodes, steps = situation.cost_left(decision)
-    stage = Stage.EXHAUSTED if is_exhausted else Stage.OPEN
-    return replace(plan, stage=stage, next_runs=tuple(next_runs), episodes_left=episodes, steps_left=steps)
+        runs.append((size, seed, None if cap is None or cap >= now.budget else cap))
+    return tuple(runs)
 
 
-class _Situation:
-    def __init__(self, plan: Plan, runs: Sequence[Run], ladder: Sequence[int], budget: int) -> None:
-        self.plan, self.runs, self.budget = plan, runs, budget
-        self.successes = Counter(run.spec.size for run in runs if run.solved)
-        self.has_success = any(run.solved and getattr(run, plan.cost) > 0 for run in runs)
-        self.largest_solved = max(self.successes, default=0)
-        self.longest = max((run.episodes for run in runs), default=0)
-        # Unsolved runs that went as far as this agent's runs go.
-        self.failures = [
-            run
-            for run in runs
-            if run.status.is_censored
-            and not run.cut_at_cap
-            and (run.status is Status.BUDGET or 2 * run.episodes >= self.longest)
-        ]
-        # A size where runs only crash, give up or time out has nothing more to tell, nor have those above it.
-        early_endings = Counter(
-            run.spec.size for run in runs if run.status not in (Status.SOLVED, Status.BUDGET)
-        )
-        dead_ends = [
-            size
-            for size, count in early_endings.items()
-            if count >= _ENDINGS_AT_A_DEAD_END and size > self.largest_solved
-        ]
-        self.dead_end = min(dead_ends if self.has_success else [], default=math.inf)
-        self.ladder = [size for size in ladder if size <= plan.top and size < self.dead_end]
-        self.is_checking = False
+def _cost_left(now: Situation, decision: _Round) -> tuple[float, float]:
+    """The expected episodes and steps of a round, and of those that may follow."""
+    caps = [min(cap or now.budget, now.budget) for _, cap in decision.runs]
+    if not now.has_success:
+        return float(sum(caps)), 0.0
+    forecast, rungs = now.forecast, np.searchsorted(now.ladder, [size for size, _ in decision.runs])
+    episodes = forecast.episodes[rungs, np.searchsorted(forecast.caps, caps)]
+    later = (0.0, 0.0) if decision.is_check else forecast.cost_to_decide()
+    return float(episodes.sum() + later[0]), float(episodes @ forecast.steps_an_episode[rungs] + later[1])
 
-    @cached_property
-    def case(self) -> Case:
-        return as_case(self.runs, self.plan.cost, exact_chance(self.runs, self.plan.cost), self.plan.top)
 
-    @cached_property
-    def forecast(self) -> Forecast:
-        return Forecast(self.case.posterior, self.runs, self.plan.cost, self.ladder, self.budget)
+def _repeated(size: int, cap: int | None, count: int = _PAIR) -> Wanted:
+    return [(size, cap)] * max(count, 0)
 
-    @cached_property
-    def at_chance(self) -> bool:
-        return exact_chance(self.runs, "episodes").explains(as_arrays(self.runs, "episodes"))
 
-    @cached_property
-    def highest_rung(self) -> int:
-        """How far the next runs may go: to twice the largest solved size, or to the next rung."""
-        doubled, solved = np.searchsorted(
-            self.ladder, [2 * self.largest_solved, self.largest_solved], "right"
-        )
-        return int(min(max(doubled - 1, solved), len(self.ladder) - 1))
+def _decide(now: Situation) -> _Round | Stage:
+    if not now.has_success or (now.plan.rounds == 0 and now.ladder[:1] != [min(now.successes)]):
+        return _open(now)
+    if len(now.ladder) < LEAST_SIZES:
+        return Stage.BLOCKED
+    if climb := _climb(now):
+        return _Round(climb)
+    if len(now.successes) < LEAST_SIZES and now.plan.rounds >= _ROUNDS_FOR_THREE_SIZES:
+        return _solve_another_size(now)
+    odds, ruling = now.case.posterior.odds, judge(now.case)
+    if now.dead_end < math.inf and now.case.failures_grow and odds < 1:
+        return Stage.BLOCKED
+    if ruling.remedy is Remedy.FIX_EARLY_ENDINGS:
+        return _check_early_endings(now)
+    if odds <= 1 / DECISIVE_ODDS:
+        return _towards_polynomial(now, ruling)
+    if (
+        odds >= (_ODDS_TO_CHECK_AT_CHANCE if now.at_chance else _ODDS_TO_CHECK)
+        and len(now.successes) >= LEAST_SIZES
+    ):
+        return _towards_exponential(now, ruling)
+    return _explore(now)
 
-    def decide(self) -> Wanted | Stage:
-        if not self.has_success or (self.plan.rounds == 0 and self.ladder[:1] != [min(self.successes)]):
-            return self._open()
-        if len(self.ladder) < LEAST_SIZES:
-            return Stage.BLOCKED
-        if climb := self._climb():
-            return climb
-        if len(self.successes) < LEAST_SIZES and self.plan.rounds >= _ROUNDS_FOR_THREE_SIZES:
-            return self._solve_another_size()
-        posterior, ruling = self.case.posterior, judge(self.case)
-        least_odds = _EXPONENTIAL_ODDS_AT_CHANCE if self.at_chance else _EXPONENTIAL_ODDS
-        if self.dead_end < math.inf and self.case.failures_grow and posterior.odds < 1:
-            return Stage.BLOCKED
-        if ruling.remedy is Remedy.FIX_EARLY_ENDINGS:
-            return self._check_early_endings()
-        if posterior.odds <= _POLYNOMIAL_ODDS:
-            if checks := self._check_polynomial():
-                return checks
-            if ruling.verdict == "polynomial":
-                return Stage.CHECKED
-        elif posterior.odds >= least_odds and len(self.successes) >= LEAST_SIZES:
-            if nearer := self._approach_the_budget():
-                return nearer
-            if checks := self._check_exponential():
-                return [*checks, *self._narrow_the_base()]
-            if ruling.verdict == "exponential" and not self._doubts_the_exponential():
-                return Stage.CHECKED
-            if posterior.high_degree_share >= _CLEARLY_HIGH_DEGREE:
-                return Stage.BLOCKED
-        return self._explore()
 
-    def cost_left(self, wanted: Wanted) -> tuple[float, float]:
-        """The expected episodes and steps of `wanted`, and of what may follow unless it is a check."""
-        if not self.has_success or not self.ladder:
-            return float(sum(cap or self.budget for _, cap in wanted)), 0.0
-        forecast = self.forecast
-        rungs = np.searchsorted(self.ladder, [size for size, _ in wanted])
-        caps = np.searchsorted(forecast.caps, [min(cap or self.budget, self.budget) for _, cap in wanted])
-        episodes = forecast.episodes[rungs, caps]
-        later = (0.0, 0.0) if self.is_checking else forecast.cost_to_decide()
-        return float(episodes.sum() + later[0]), float(episodes @ forecast.steps_an_episode[rungs] + later[1])
+def _open(now: Situation) -> _Round | Stage:
+    """Capped runs at two small sizes, and if none succeeds, runs with the whole budget."""
+    if now.plan.rounds >= 2 or not now.ladder:
+        return Stage.BLOCKED
+    first = now.ladder[0]
+    second = max(size for size in now.ladder if size <= 2 * first or size in now.ladder[:2])
+    if now.plan.rounds == 0:
+        cap = math.ceil(now.budget / 8)
+        return _Round(_repeated(first, cap, 2 * _PAIR) + _repeated(second, cap))
+    return _Round(_repeated(first, None) + _repeated(second, None))
 
-    def _open(self) -> Wanted | Stage:
-        """Capped runs at the two lowest sizes, and if none succeeds, runs with the whole budget."""
-        if self.plan.rounds >= 2 or not self.ladder:
-            return Stage.BLOCKED
-        first = self.ladder[0]
-        second = max(size for size in self.ladder if size <= 2 * first or size in self.ladder[:2])
-        if self.plan.rounds == 0:
-            cap = math.ceil(self.budget / 8)
-            return [(first, cap)] * 2 * _LEAST_A_ROUND + [(second, cap)] * _LEAST_A_ROUND
-        return [(first, None)] * _LEAST_A_ROUND + [(second, None)] * _LEAST_A_ROUND
 
-    def _climb(self) -> Wanted:
-        """While runs are cheap, double the size. Large sizes tell most, and depend least on the prior."""
-        size, median = self.ladder[self.highest_rung], self.forecast.median[self.highest_rung]
-        has_tried_higher = any(run.spec.size > self.largest_solved for run in self.runs)
-        if has_tried_higher or size <= self.largest_solved or median > self.budget / 10:
-            return []
-        cheapest = min(run.episodes for run in self.runs if run.solved)  # It may be a whole batch.
-        return [(size, math.ceil(4 * max(median, cheapest, 2)))] * _LEAST_A_ROUND
+def _climb(now: Situation) -> Wanted:
+    """While runs are cheap, double the size. Large sizes tell most, and depend least on the prior."""
+    size, median = now.ladder[now.highest_rung], now.forecast.median[now.highest_rung]
+    has_tried_higher = any(run.spec.size > now.largest_solved for run in now.runs)
+    if has_tried_higher or size <= now.largest_solved or median > now.budget / 10:
+        return []
+    cheapest = min(run.episodes for run in now.runs if run.solved)  # It may be a whole batch.
+    return _repeated(size, math.ceil(4 * max(median, cheapest, 2)))
 
-    def _solve_another_size(self) -> Wanted | Stage:
-        """A verdict takes successes at three sizes, however clear the odds are."""
-        size = next(size for size in self.ladder if size not in self.successes)
-        if sum(run.spec.size == size for run in self.failures) >= 2 * _LEAST_A_ROUND:
-            return Stage.BLOCKED
-        return [(size, None)] * _LEAST_A_ROUND
 
-    def _approach_the_budget(self) -> Wanted:
-        """Runs at the largest size that should be affordable, so that a verdict rests on a long range."""
-        affordable = np.flatnonzero(self.forecast.median[: self.highest_rung + 1] <= self.budget / 5)
-        size = self.ladder[affordable.max(initial=0)]
-        has_failed = any(self.largest_solved < run.spec.size <= size for run in self.failures)
-        return [] if size <= self.largest_solved or has_failed else [(size, None)] * _LEAST_A_ROUND
+def _solve_another_size(now: Situation) -> _Round | Stage:
+    """A verdict takes successes at three sizes, however clear the odds are."""
+    size = next(size for size in now.ladder if size not in now.successes)
+    if sum(run.spec.size == size for run in now.failures) >= 2 * _PAIR:
+        return Stage.BLOCKED
+    return _Round(_repeated(size, None))
 
-    def _doubts_the_exponential(self) -> bool:
-        """Whether a few more runs are worth spending: on a likely high degree, or on runs that got stuck."""
-        posterior, plan = self.case.posterior, self.plan
-        gets_stuck = any(run.spec.size < self.largest_solved for run in self.failures)
-        in_doubt = posterior.high_degree_share > _LIKELY_HIGH_DEGREE or (
-            gets_stuck and posterior.odds < _ODDS_IF_STUCK
-        )
-        return (
-            in_doubt
-            and plan.episodes < _BUDGETS_ON_A_DOUBT * (1 + 2 * gets_stuck) * self.budget
-            and plan.rounds < MOST_ROUNDS / 2
-        )
 
-    def _check_exponential(self) -> Wanted:
-        """Full-budget runs just past where luck ends. An agent that learns late would solve them.
+def _explore(now: Situation) -> _Round:
+    """The size and cap whose run tells most for its steps, repeated as the steps so far justify."""
+    forecast, posterior, rungs = now.forecast_within_patience, now.case.posterior, now.highest_rung + 1
+    is_steep = posterior.odds >= DECISIVE_ODDS and posterior.high_degree_share > _LIKELY_HIGH_DEGREE
+    information = forecast.information(Kind.HIGH_DEGREE if is_steep else Kind.POLYNOMIAL)[:rungs]
+    # No curve fits a size exactly, so further runs there tell ever less.
+    finished = Counter(run.spec.size for run in now.runs if not run.cut_at_cap)
+    information /= 1 + np.array([[finished[size]] for size in now.ladder[:rungs]]) / _SATURATION
+    steps = (forecast.episodes * forecast.steps_an_episode[:, None])[:rungs]
+    spent = sum(run.steps for run in now.runs)
+    # Without the share of what is spent, hundreds of tiny runs would each seem the better bargain.
+    rung, cap = np.unravel_index((information / (steps + _SHARE_OF_SPENT * spent)).argmax(), steps.shape)
+    count = int(np.clip(spent / 4 / steps[rung, cap], _PAIR, _USUAL_MOST_A_ROUND + now.plan.rounds // 2))
+    return _Round(
+        _repeated(now.ladder[rung], None if cap == len(forecast.caps) - 1 else int(forecast.caps[cap]), count)
+    )
 
-        The size stays until a run solves it, or each failure would move the check down and start it over.
-        """
-        plan, top = self.plan, self.ladder[-1]
-        if plan.check_size != top and not self.largest_solved < plan.check_size < top:
-            size = self._first_hopeless_size()
-            self.plan = plan = replace(
-                plan, check_size=size, refuted_checks=plan.refuted_checks + bool(plan.check_size)
-            )
-        size, self.is_checking = plan.check_size, True
-        misses = sum(min(self.largest_solved + 1, size) <= run.spec.size <= size for run in self.failures)
-        # An agent that has surprised before, or that gets stuck, needs more misses to mean as much.
-        needed = _MISSES + min(plan.refuted_checks, 2) + 2 * (self.case.posterior.stuck_share >= 0.5)
-        return [(size, None)] * (needed - misses - self.successes[size])
 
-    def _first_hopeless_size(self) -> int:
-        """Where nine in ten full-budget runs should fail, but within 4 times the largest solved size."""
-        sizes, chance = self.forecast.sizes, exact_chance(self.runs, "episodes")
-        hopeless = self.forecast.solved[:, -1] <= 0.1
-        if self.at_chance and (rate := chance.rate()):
-            known = max(chance.costs)
-            hopeless = math.log(chance.costs[known]) + rate * (sizes - known) >= math.log(5 * self.budget)
-        hopeless &= sizes > self.largest_solved
-        hopeless[max(self.highest_rung, np.searchsorted(sizes, 4 * self.largest_solved, "right") - 1) :] = (
-            True
-        )
-        return self.ladder[int(hopeless.argmax())]
+def _check_early_endings(now: Situation) -> _Round | Stage:
+    """More runs at both ends, as a few crashes or give-ups fall on the large sizes by accident too."""
+    if sum(run.status in (Status.GAVE_UP, Status.CRASHED) for run in now.runs) >= _MOST_EARLY_ENDINGS:
+        return Stage.BLOCKED
+    high = now.ladder[min(now.forecast.largest_affordable, now.highest_rung)]
+    return _Round(_repeated(now.ladder[0], None, _USUAL_MOST_A_ROUND) + _repeated(high, None))
 
-    def _narrow_the_base(self) -> Wanted:
-        """Cheap runs at up to three sizes, which also occupy the workers that a check leaves idle."""
-        cheap = np.flatnonzero(self.forecast.median[: self.highest_rung + 1] <= self.budget / 30)
-        if self.case.posterior.stuck_share >= 0.5 or not len(cheap):
-            return []
-        sizes = dict.fromkeys(self.ladder[rung] for rung in (cheap[-1], cheap[-1] * 3 // 5, 0))
-        return [
-            (size, math.ceil(self.budget / 4))
-            for size, successes in zip(sizes, _SUCCESSES_FOR_THE_BASE, strict=False)
-            for _ in range(successes - self.successes[size])
-        ]
 
-    def _check_polynomial(self) -> Wanted:
-        """Successes at the largest size that the budget allows, where a slow exponential would show."""
-        goal = self.forecast.largest_affordable
-        rung, self.is_checking = min(goal, self.highest_rung), goal <= self.highest_rung
-        done = sum(count for size, count in self.successes.items() if size >= self.ladder[goal])
-        enough = self.forecast.solved_if_polynomial[rung] >= 0.95
-        cap = int(self.forecast.caps[enough.argmax()]) if enough.any() else None
-        return [(self.ladder[rung], cap)] * (_SUCCESSES - done if self.is_checking else _LEAST_A_ROUND)
+def _towards_polynomial(now: Situation, ruling: Ruling) -> _Round | Stage:
+    """The check is successes at the largest affordable size, where a slow exponential would show."""
+    forecast, goal = now.forecast, now.forecast.largest_affordable
+    rung = min(goal, now.highest_rung)
+    enough = forecast.solved_if_polynomial[rung] >= 0.95
+    cap = int(forecast.caps[enough.argmax()]) if enough.any() else None
+    if rung < goal:
+        return _Round(_repeated(now.ladder[rung], cap))
+    done = sum(count for size, count in now.successes.items() if size >= now.ladder[goal])
+    if done < _SUCCESSES:
+        return _Round(_repeated(now.ladder[goal], cap, _SUCCESSES - done), is_check=True)
+    if ruling.verdict == "polynomial":
+        return Stage.CHECKED
+    return Stage.BLOCKED if ruling.remedy is Remedy.WIDER_RANGE else _explore(now)
 
-    def _check_early_endings(self) -> Wanted | Stage:
-        """More runs at both ends, as a few crashes or give-ups fall on the large sizes by accident too."""
-        endings = sum(run.status in (Status.GAVE_UP, Status.CRASHED) for run in self.runs)
-        if endings >= _MOST_EARLY_ENDINGS:
-            return Stage.BLOCKED
-        high = self.ladder[min(self.forecast.largest_affordable, self.highest_rung)]
-        return [(self.ladder[0], None)] * _MOST_A_ROUND + [(high, None)] * _LEAST_A_ROUND
 
-    def _explore(self) -> Wanted:
-        """The size and cap whose run tells most for its steps, repeated as the steps so far justify."""
-        self.is_checking = False
-        forecast, posterior, rungs = (
-            self._forecast_within_patience(),
-            self.case.posterior,
-            self.highest_rung + 1,
-        )
-        is_steep = posterior.odds >= DECISIVE_ODDS and posterior.high_degree_share > _LIKELY_HIGH_DEGREE
-        information = forecast.information(Kind.HIGH_DEGREE if is_steep else Kind.POLYNOMIAL)[:rungs]
-        # No curve fits a size exactly, so further runs there tell ever less.
-        information /= 1 + np.array([[self.successes[size]] for size in self.ladder[:rungs]]) / _SATURATION
-        steps = (forecast.episodes * forecast.steps_an_episode[:, None])[:rungs]
-        spent = sum(run.steps for run in self.runs)
-        # Without the share of what is spent, hundreds of tiny runs would each seem the better bargain.
-        rung, cap = np.unravel_index((information / (steps + _SHARE_OF_SPENT * spent)).argmax(), steps.shape)
-        count = int(
-            np.clip(spent / 4 / steps[rung, cap], _LEAST_A_ROUND, _MOST_A_ROUND + self.plan.rounds // 2)
-        )
-        return [
-            (self.ladder[rung], None if cap == len(forecast.caps) - 1 else int(forecast.caps[cap]))
-        ] * count
+def _towards_exponential(now: Situation, ruling: Ruling) -> _Round | Stage:
+    """The check is full-budget runs just past where luck ends. An agent that learns late would solve them."""
+    if nearer := _approach_the_budget(now):
+        return _Round(nearer)
+    size = _check_size(now)
+    misses = sum(min(now.largest_solved + 1, size) <= run.spec.size <= size for run in now.failures)
+    # An agent that has surprised before, or that gets stuck, needs more misses to mean as much.
+    needed = _MISSES + min(_refuted_checks(now.plan, size), 2) + 2 * (now.case.posterior.stuck_share >= 0.5)
+    if checks := _repeated(size, None, needed - misses - now.successes[size]):
+        return _Round(checks + _narrow_the_base(now), is_check=True, check_size=size)
+    if ruling.verdict == "exponential" and not _is_in_doubt(now):
+        return Stage.CHECKED
+    if now.case.posterior.high_degree_share >= CLEARLY_HIGH_DEGREE or ruling.remedy is Remedy.WIDER_RANGE:
+        return Stage.BLOCKED
+    return replace(_explore(now), check_size=size)
 
-    def _forecast_within_patience(self) -> Forecast:
-        """If runs keep giving up or timing out, none is expected to outlast the longest so far."""
-        beyond = [run.status for run in self.failures if run.spec.size >= self.largest_solved]
-        if len(beyond) < _ENDINGS_AT_A_DEAD_END / 2 or Status.BUDGET in beyond:
-            return self.forecast
-        return Forecast(self.case.posterior, self.runs, self.plan.cost, self.ladder, max(self.longest, 1))
+
+def _approach_the_budget(now: Situation) -> Wanted:
+    """Runs at the largest size that should be affordable, so that a verdict rests on a long range."""
+    size = now.ladder[max(now.rungs_costing(now.budget / 5), default=0)]
+    has_failed = any(now.largest_solved < run.spec.size <= size for run in now.failures)
+    return [] if size <= now.largest_solved or has_failed else _repeated(size, None)
+
+
+def _check_size(now: Situation) -> int:
+    """Where full-budget runs should mostly fail, within 4 times the largest solved size.
+
+    The size stays until a run solves it, or each failure would move the check down and start it over.
+    """
+    present, sizes = now.plan.check_size, now.forecast.sizes
+    if present == now.ladder[-1] or now.largest_solved < present < now.ladder[-1]:
+        return present
+    hopeless = now.forecast.solved[:, -1] <= 0.1
+    if now.at_chance and (rate := now.chance.rate()):
+        known = max(now.chance.costs)
+        hopeless = math.log(now.chance.costs[known]) + rate * (sizes - known) >= math.log(5 * now.budget)
+    hopeless &= sizes > now.largest_solved
+    hopeless[now.rung_within(4) :] = True
+    return now.ladder[int(hopeless.argmax())]
+
+
+def _refuted_checks(plan: Plan, check_size: int | None) -> int:
+    return plan.refuted_checks + (plan.check_size not in (0, check_size))
+
+
+def _narrow_the_base(now: Situation) -> Wanted:
+    """Cheap runs at up to three sizes, which also occupy the workers that a check leaves idle."""
+    cheap = now.rungs_costing(now.budget / 30)
+    if now.case.posterior.stuck_share >= 0.5 or not cheap:
+        return []
+    sizes = dict.fromkeys(now.ladder[rung] for rung in (cheap[-1], cheap[-1] * 3 // 5, 0))
+    return [
+        run
+        for size, successes in zip(sizes, _SUCCESSES_FOR_THE_BASE, strict=False)
+        for run in _repeated(size, math.ceil(now.budget / 4), successes - now.successes[size])
+    ]
+
+
+def _is_in_doubt(now: Situation) -> bool:
+    """Whether an exponential is worth a few more runs.
+
+    A high degree may still be likely. And a few runs that got stuck at large sizes easily pass for a trend.
+    """
+    posterior, plan = now.case.posterior, now.plan
+    gets_stuck = any(run.spec.size < now.largest_solved for run in now.failures)
+    in_doubt = posterior.high_degree_share > _LIKELY_HIGH_DEGREE or (
+        gets_stuck and posterior.odds < _ODDS_IF_STUCK
+    )
+    budgets = _BUDGETS_IF_STUCK if gets_stuck else _BUDGETS_ON_A_HIGH_DEGREE
+    has_room = plan.rounds < MOST_ROUNDS / 2 and plan.runs < MOST_RUNS / 2
+    return in_doubt and has_room and plan.episodes < budgets * plan.budget

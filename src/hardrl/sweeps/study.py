@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hardrl.records.plans import Stage
 from hardrl.records.runs import UNIFORM_AGENT, Run, RunSpec, Status
 from hardrl.sweeps.adaptive import adaptive_planner
 from hardrl.sweeps.chance import chance_rounds
@@ -65,8 +66,6 @@ class Study:
         if design.seeds is None:
             yield adaptive_planner(design.agents, design.sizes, design.cost, history)
         else:
-            for agent in design.agents:
-                history.save_plan(agent, None)
             yield GridPlanner(
                 design.agents,
                 design.sizes,
@@ -75,9 +74,18 @@ class Study:
                 lambda spec: history.reuse(spec, history.get(spec)),
             )
             yield RoundsPlanner({agent: self._under_a_smaller_budget(agent) for agent in design.agents})
+            self._drop_overtaken_plans()
         if design.has_verdict:
             runs = [run for agent in design.agents for run in history.runs(agent)]
             yield RoundsPlanner({UNIFORM_AGENT: chance_rounds(runs, design.cost, history)})
+
+    def _drop_overtaken_plans(self) -> None:
+        """A plan that has not passed its check holds back the verdict, until a grid goes at least as far."""
+        for agent in self.design.agents:
+            plan, runs = self.history.plans.get(agent), self.history.runs(agent)
+            goes_as_far = self.design.climbs or self.design.sizes[-1] >= runs[-1].spec.size
+            if plan and plan.stage is not Stage.CHECKED and goes_as_far:
+                self.history.save_plan(agent, None)
 
     def _under_a_smaller_budget(self, agent: str) -> Rounds:
         """Earlier runs outside this grid. Keeping only those that were solved would flatter the agent."""

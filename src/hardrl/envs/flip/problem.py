@@ -23,6 +23,7 @@ class Flip(FlipSimulator):
 
     size_name = "variables v"
     ladder = (4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 56, 64, 80, 100)
+    planned_top = 100  # Learners take exponential time here, and at 128 one run takes many minutes.
     size_limits = (1, limits.VARIABLES)
     tracks_regret = True
     win_needs_path = True
