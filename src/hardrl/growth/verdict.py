@@ -31,7 +31,7 @@ class Remedy(Enum):
     MORE_RUNS = "Run more seeds, such as 20."
     MORE_SIZES = "Run more sizes."
     LARGER_SIZES = "Run larger sizes."
-    WIDER_RANGE = "Run sizes that span a wider range."
+    WIDER_RANGE = "Run larger sizes, with a larger budget if they need one."
     LARGER_BUDGET = "Run with a larger budget, so that larger sizes get solved."
     FINER_UNIT = "Run larger sizes, or measure in a finer unit."
     MEASURE_CHANCE = "Run the agent `random` beside it, with a budget well above this cost."

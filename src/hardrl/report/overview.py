@@ -41,7 +41,10 @@ def notes(agent: AgentSummary) -> list[str]:
     said = [agent.finding, agent.growth.chance_note, agent.diagnosis] if agent.growth else []
     if not agent.statuses:
         said.append("No run has finished yet.")
-    for status, ending in ((Status.GAVE_UP, "gave up before the budget was spent"), (Status.TIMEOUT, "ran out of time")):
+    for status, ending in (
+        (Status.GAVE_UP, "gave up before the budget was spent"),
+        (Status.TIMEOUT, "ran out of time"),
+    ):
         if agent.growth and status in agent.statuses:
             said.append(f"{agent.statuses[status]:,} of its runs {ending}.")
     if agent.crashes:
