@@ -215,3 +215,10 @@ def test_an_agent_that_is_stuck_is_not_told_to_raise_the_budget(details, advice)
 def test_a_high_degree_is_not_promised_a_verdict():
     reason = sweep(following(lambda size, rng: 1 + (size / 8) ** 6 // 1))[0].agents[0].growth.reason
     assert "steeper than size^4" in reason and "To decide it" not in reason
+
+
+def test_an_agent_near_chance_is_exponential_in_a_plan_even_if_a_power_fits_it():
+    near_chance = following(lambda size, rng: 30 + size**6 // 200)
+    growth = sweep(near_chance)[0].agents[0].growth
+    assert growth.verdict == "exponential" and "rests on its never beating random play" in growth.reason
+    assert verdict(sweep(near_chance, design=GRID)[0]) == "inconclusive"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hardrl.analysis.chance import exact_chance
 from hardrl.growth.chance import Chance
 from hardrl.growth.runs import Runs, grows_more_frequent
 from hardrl.growth.verdict import Case
@@ -19,11 +20,12 @@ def as_arrays(runs: Sequence[Run], cost: str) -> Runs:
     return Runs(sizes, costs, solved == 1)
 
 
-def as_case(runs: Sequence[Run], cost: str, chance: Chance, top: int, luck: Chance | None = None) -> Case:
-    """`luck` is chance in episodes. If it is given, a slow growth has to beat it."""
-    sizes = np.array([run.spec.size for run in runs], float)
+def as_case(
+    runs: Sequence[Run], cost: str, top: int, chance: Chance | None = None, luck: Chance | None = None
+) -> Case:
+    """`chance` is for comparing with. `luck` is chance in episodes, which a slow growth has to beat."""
+    sizes, exact = np.array([run.spec.size for run in runs], float), exact_chance(runs, cost)
     ended_early = np.array([run.status in (Status.GAVE_UP, Status.CRASHED) for run in runs])
     against_luck = None if luck is None else (as_arrays(runs, "episodes"), luck)
-    return Case(
-        as_arrays(runs, cost), cost, chance, grows_more_frequent(sizes, ended_early), top, against_luck
-    )
+    failures_grow = grows_more_frequent(sizes, ended_early)
+    return Case(as_arrays(runs, cost), cost, chance or exact, exact, failures_grow, top, against_luck)

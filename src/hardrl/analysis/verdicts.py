@@ -29,7 +29,7 @@ def judge_agent(record: Record, runs: Sequence[Run], cost: str, chance: Chance, 
         growth = all_crashed(np.array([run.spec.size for run in runs]), cost)
         return Judgement(growth, growth.reason)
     plan = record.plans.get(runs[0].spec.agent)
-    case = as_case(runs, cost, chance, plan.top if plan else 0, luck)
+    case = as_case(runs, cost, plan.top if plan else 0, chance, luck)
     ruling = _as_far_as_checked(judge(case), case, plan)
     if plan and plan.build_error:
         finding = f"{ruling.finding} Its ladder ends early, as the family failed at {plan.build_error}."

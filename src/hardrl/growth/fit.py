@@ -113,7 +113,7 @@ def fit_growth(
         return all_crashed(all_sizes, unit)
     runs = Runs(all_sizes, spent, success).where(~lost)
     luck = (runs, known_chance) if in_sweep else None
-    case = Case(runs, unit, known_chance, grows_more_frequent(all_sizes, failed), luck=luck)
+    case = Case(runs, unit, known_chance, known_chance, grows_more_frequent(all_sizes, failed), luck=luck)
     return describe(case, judge(case))
 
 

@@ -22,6 +22,7 @@ LEAST_SIZES, LEAST_RUNS = 3, 8
 _DOUBLING, _EIGHTFOLD = math.log(2), math.log(8)
 _MOST_HIGH_DEGREE, _NOTABLE_HIGH_DEGREE = 0.5, 0.05
 CLEARLY_HIGH_DEGREE = 0.9
+_NEAR_CHANCE = 30
 _CLEAR_JUMP = 5.0  # In log-likelihood.
 
 
@@ -52,6 +53,8 @@ class Case:
     runs: Runs
     unit: str
     chance: Chance = field(default_factory=Chance)
+    # Chance on these very instances, where it is exact. Only this may bear on the posterior.
+    exact_chance: Chance = field(default_factory=Chance)
     failures_grow: bool = False  # Runs that gave up or crashed grow more frequent with size.
     top: float = 0  # The largest size that a plan could have run.
     # The runs and chance by which a slow growth must be shown to be more than a batch of random play.
@@ -73,13 +76,25 @@ class Case:
     def posterior(self) -> Posterior:
         """Needs a solved run with a cost above 0."""
         sizes = SizeRange.of(self.runs.sizes, self.top)
-        return infer(Evidence(self.runs, sizes), every_law(sizes, self.chance.rate()))
+        return infer(Evidence(self.runs, sizes), every_law(sizes, self.exact_chance.rate()))
 
     @cached_property
     def log_rise(self) -> float:
         """The log of the factor by which the fitted cost grows from the smallest size to the largest."""
         first, last = self.posterior.log_median(np.array(self.size_range))
         return float(last - first)
+
+    @cached_property
+    def follows_chance(self) -> bool:
+        """Whether a plan's runs never beat an exponential chance, and are not far slower either.
+
+        A plan has too few runs to tell that from a high degree, which a grid can.
+        """
+        chance = self.exact_chance
+        if not self.top or (chance.rate() or 0) < self.posterior.evidence.size_range.least_rate:
+            return False
+        comparison = chance.headline(self.runs, with_bounds=False)
+        return chance.explains(self.runs) and comparison is not None and comparison.ratio <= _NEAR_CHANCE
 
     @property
     def is_flat(self) -> bool:
@@ -143,7 +158,7 @@ def _judge_steep(case: Case) -> Ruling:
             "that finishes as often at every size."
         )
         return Ruling("exponential", finding)
-    if posterior.high_degree_share > _MOST_HIGH_DEGREE:
+    if posterior.high_degree_share > _MOST_HIGH_DEGREE and not case.follows_chance:
         finding = f"is steeper than size^{LOW_DEGREE}, but a polynomial of higher degree could explain it"
         return _undecided(case, finding)
     if case.size_range[1] < 2 * case.size_range[0]:
@@ -153,7 +168,12 @@ def _judge_steep(case: Case) -> Ruling:
     if case.log_rise < _EIGHTFOLD:
         return _undecided(case, "bends upwards, but has not yet grown 8-fold")
     finding = f"{case.subject} grows exponentially: {odds}."
-    if posterior.high_degree_share >= _NOTABLE_HIGH_DEGREE:
+    if posterior.high_degree_share > _MOST_HIGH_DEGREE:
+        finding += (
+            " A polynomial of higher degree also fits these sizes, so the verdict rests on its never beating "
+            "random play, whose cost is exponential."
+        )
+    elif posterior.high_degree_share >= _NOTABLE_HIGH_DEGREE:
         finding += f" A polynomial of higher degree is not excluded ({percent(posterior.high_degree_share)})."
     if not case.runs.solved.all():
         finding += " Learning that starts later than its runs lasted would not show."

@@ -4,7 +4,6 @@ import time
 from dataclasses import dataclass
 
 from hardrl.analysis.cases import as_case
-from hardrl.analysis.chance import exact_chance
 from hardrl.growth.verdict import too_little_data
 from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import Run, RunSpec
@@ -76,7 +75,7 @@ class Tracker:
             for agent in design.agents:
                 runs = self._study.history.runs(agent)
                 if any(run.solved for run in runs):
-                    case = as_case(runs, design.cost, exact_chance(runs, design.cost), top=0)
+                    case = as_case(runs, design.cost, top=0)
                     if not too_little_data(case):
                         self._grid_odds[agent] = case.posterior.odds
             self._next_fit = start + max(_FIRST_FIT_SECONDS, min((time.monotonic() - start) / _FIT_SHARE, 60))

@@ -208,7 +208,15 @@ def _approach_the_budget(now: Situation) -> Wanted:
     """Runs at the largest size that should be affordable, so that a verdict rests on a long range."""
     size = now.ladder[max(now.rungs_costing(now.budget / 5), default=0)]
     has_failed = any(now.largest_solved < run.spec.size <= size for run in now.failures)
-    return [] if size <= now.largest_solved or has_failed else _repeated(size, None)
+    if size > now.largest_solved and not has_failed:
+        return _repeated(size, None)
+    # A fit on a few small sizes can be far too steep, so try the next rung before a check leaps past it.
+    size, cap = now.ladder[now.rung_within(1)], math.ceil(now.budget / 4)
+    was_tried = any(
+        run.spec.size == size and (run.episodes >= cap or run in now.failures) for run in now.runs
+    )
+    leaps = _check_size(now) > now.ladder[now.highest_rung]
+    return _repeated(size, cap) if leaps and not was_tried else []
 
 
 def _check_size(now: Situation) -> int:
@@ -252,9 +260,8 @@ def _is_in_doubt(now: Situation) -> bool:
     """
     posterior, plan = now.case.posterior, now.plan
     gets_stuck = any(run.spec.size < now.largest_solved for run in now.failures)
-    in_doubt = posterior.high_degree_share > _LIKELY_HIGH_DEGREE or (
-        gets_stuck and posterior.odds < _ODDS_IF_STUCK
-    )
+    may_be_a_power = posterior.high_degree_share > _LIKELY_HIGH_DEGREE and not now.case.follows_chance
+    in_doubt = may_be_a_power or (gets_stuck and posterior.odds < _ODDS_IF_STUCK)
     budgets = _BUDGETS_IF_STUCK if gets_stuck else _BUDGETS_ON_A_HIGH_DEGREE
     has_room = plan.rounds < MOST_ROUNDS / 2 and plan.runs < MOST_RUNS / 2
     return in_doubt and has_room and plan.episodes < budgets * plan.budget

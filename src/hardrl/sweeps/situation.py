@@ -47,7 +47,7 @@ class Situation:
 
     @cached_property
     def case(self) -> Case:
-        return as_case(self.runs, self.plan.cost, exact_chance(self.runs, self.plan.cost), self.plan.top)
+        return as_case(self.runs, self.plan.cost, self.plan.top)
 
     @cached_property
     def forecast(self) -> Forecast:
