@@ -25,8 +25,9 @@ from hardrl.growth.runs import Flags, Floats, Indices
 LOW_DEGREE = 4
 USUAL_TOP = 128  # Over a longer range of sizes, proportionally slower rates of growth can be seen.
 GREATEST_BASE, GREATEST_DEGREE = 256.0, 12.0
+# An exponential counts if it rises this much over the sizes run, or up to the top, or has at least this base.
 _LEAST_RISE, _LEAST_RISE_TO_TOP, _LEAST_BASE = 24.0, 44.0, 1.04
-_VISIBLE = 2.0
+_VISIBLE = 2.0  # At the top, a steep last term is at least this many times the others.
 
 _ABSENT = -1000.0  # The log of a coefficient that is 0.
 _LOG_D = (-5.0, 7.0)

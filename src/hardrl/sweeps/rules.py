@@ -88,6 +88,7 @@ def _cost_left(now: Situation, decision: _Round) -> tuple[float, float]:
 
 
 def _repeated(size: int, cap: int | None, count: int = _PAIR) -> Wanted:
+    """No runs if `count` is 0 or less."""
     return [(size, cap)] * max(count, 0)
 
 
