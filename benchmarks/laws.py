@@ -107,7 +107,7 @@ LAWS = [
     Law("K⁶/50 after 30", "steep", about(lambda k: k**6 / 50, after=30), plain=False),
 ]
 
-# Written once the rules were fixed, and never tuned on.
+# Written after the rules were tuned. Changing a rule to suit them would end their worth as a test.
 LATER_LAWS = [
     exponential("guessing half of the keys", lambda k, rng: first_hit(0.5 ** (k / 2), rng), 2**0.5),
     exponential("sweeps of K guesses", lambda k, rng: k * first_hit(0.6**k, rng)),
