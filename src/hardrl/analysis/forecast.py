@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hardrl.growth.curves import Kind
 from hardrl.growth.noise import NOISE_OF, finished_by, not_stuck
 from hardrl.growth.posterior import Posterior
-from hardrl.growth.runs import Floats
+from hardrl.growth.runs import LARGEST_LOG, Floats
 from hardrl.records.runs import Run, Status
 
 _DRAWS_A_KIND = 150
@@ -48,7 +48,7 @@ class Forecast:
 
         rates = np.ones(len(sizes)) if cost == "episodes" else per_episode(runs, cost, self.sizes)
         self._draws = draws = posterior.draw(_DRAWS_A_KIND, self.sizes)
-        self.median = np.exp(np.minimum(posterior.log_median(self.sizes) - np.log(rates), 700))  # [K]
+        self.median = np.exp(np.minimum(posterior.log_median(self.sizes) - np.log(rates), LARGEST_LOG))  # [K]
         reached = posterior.evidence.rounding.ruled_out(rates[:, None] * self.caps)  # [K, L]
         log_caps, noise = np.log(np.maximum(reached, 1e-300)), NOISE_OF[draws.variant][:, None, None]
         log_cheapest = posterior.evidence.log_cheapest
@@ -85,10 +85,7 @@ class Forecast:
         if_polynomial = self._draws.weight @ (self._draws.kind == Kind.POLYNOMIAL)
         affordable = self.largest_affordable
         hopeless = int(np.flatnonzero(self.solved[:, -1] <= 0.5).min(initial=len(self.sizes) - 1))
-        rows = self._draws.kind == Kind.POLYNOMIAL
-        polynomial_run = (
-            _length(self._finished[rows, affordable].mean(axis=0), self.caps)[-1] if rows.any() else 0
-        )
+        polynomial_run = _length(self.solved_if_polynomial[affordable], self.caps)[-1]
         parts = np.array(
             [8 * if_polynomial * polynomial_run, 5 * (1 - if_polynomial) * self.episodes[hopeless, -1]]
         )

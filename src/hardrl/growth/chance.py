@@ -100,7 +100,7 @@ class Chance:
         Failing that, chance at a smaller size serves as a lower bound for the runs of all sizes from there
         on, since the problems only get harder.
         """
-        size = float(runs.sizes.max(where=runs.solved, initial=0))
+        size = runs.largest_solved()
         known = sorted(smaller for smaller in self.costs if smaller <= size)
         if not known:
             return None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hardrl.growth.curves import GREATEST_BASE, GREATEST_DEGREE, exponential_laws, power_laws
 from hardrl.growth.posterior import Evidence, infer
+from hardrl.growth.runs import LARGEST_LOG
 
 Interval = tuple[float, float]
 
@@ -13,7 +14,6 @@ _QUANTILES = (0.01, 0.5, 0.99)
 _NEAR_THE_END = 0.95  # An interval that reaches this far up the prior is not bounded by the runs.
 _ALL_BUT_FLAT = 0.05
 _LEAST_PLAIN_SHARE = 0.1
-_LARGEST_LOG = 700.0
 _RESOLUTION = 100
 
 
@@ -39,6 +39,6 @@ def estimate_base(evidence: Evidence, warm_up: bool) -> Estimate | None:
         both = posterior + infer(evidence, prior[prior.degree > 0], _RESOLUTION)
         posterior = both if both.weights @ (both.curves.degree == 0) < _LEAST_PLAIN_SHARE else posterior
     low, rate, high = posterior.quantiles(posterior.curves.rate, _QUANTILES)
-    if high > min(_NEAR_THE_END * math.log(GREATEST_BASE) / evidence.size_range.unit, _LARGEST_LOG):
+    if high > min(_NEAR_THE_END * math.log(GREATEST_BASE) / evidence.size_range.unit, LARGEST_LOG):
         return None
     return Estimate(math.exp(rate), (math.exp(low), math.exp(high)))

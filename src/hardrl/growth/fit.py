@@ -13,6 +13,7 @@ from hardrl.growth.curves import Kind
 from hardrl.growth.estimates import Interval, estimate_base, estimate_degree
 from hardrl.growth.posterior import Posterior
 from hardrl.growth.runs import (
+    LARGEST_LOG,
     Floats,
     Runs,
     flag_column,
@@ -24,8 +25,6 @@ from hardrl.growth.runs import (
 )
 from hardrl.growth.verdict import Case, Ruling, Verdict, judge, lower_bound, too_little_data
 from hardrl.growth.wording import size_span
-
-_LARGEST_LOG = 700.0  # exp of it is still a finite float.
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Growth:
         is_exponential = posterior.curves.kind == Kind.EXPONENTIAL
         wants_exponential = law == "exponential" if law else posterior.weights @ is_exponential > 0.5
         log_medians = posterior[is_exponential == wants_exponential].log_median(points)
-        return np.exp(np.minimum(log_medians, _LARGEST_LOG)).reshape(np.shape(sizes))
+        return np.exp(np.minimum(log_medians, LARGEST_LOG)).reshape(np.shape(sizes))
 
     def to_dict(self) -> dict[str, Any]:
         """The public fields, as strict JSON holds them."""
@@ -145,7 +144,7 @@ def describe(case: Case, ruling: Ruling, advice: str | None = None) -> Growth:
     if degree := estimate_degree(posterior.evidence, warm_up):
         growth = replace(growth, degree=degree.value, degree_interval=degree.interval)
     # Where runs get stuck, the cost of those that finish has no base to speak of.
-    if posterior.stuck_share < 0.5 and (base := estimate_base(posterior.evidence, warm_up)):
+    if not posterior.gets_stuck_by_size and (base := estimate_base(posterior.evidence, warm_up)):
         growth = replace(growth, base=base.value, base_interval=base.interval)
     return growth
 

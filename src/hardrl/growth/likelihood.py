@@ -17,11 +17,8 @@ _FLUKE = 1e-4  # Added to each run's probability, so that no one run can refute 
 # No real cost follows a curve exactly. Each size's log median misses it by a Laplace error of this scale.
 _MISFIT = 0.06
 _OTHER_NOISE = 0.1  # The chance that one size has another noise than the rest.
-_BELOW, _ABOVE, _WIDEST = (
-    80,
-    200,
-    240,
-)  # In steps: a table's margins, and how far a cost may be from the rest.
+# In steps: a table's margins, and how far a cost may be from the rest.
+_BELOW, _ABOVE, _WIDEST = 80, 200, 240
 _LEAST_MEDIAN, _LEAST_MEDIAN_IN_BATCHES = 0.1, 0.005  # Relative to the cheapest success.
 _NEVER = 10**6
 

@@ -122,9 +122,9 @@ class Posterior:
         return float(self._by_kind[kind].sum())
 
     @property
-    def stuck_share(self) -> float:
-        """The weight of polynomials that get stuck ever more often as the size grows."""
-        return float(self._by_kind[Kind.EXPONENTIAL] @ (self.curves.kind == Kind.POLYNOMIAL))
+    def gets_stuck_by_size(self) -> bool:
+        """Whether half of the weight is on polynomials that get stuck ever more often as the size grows."""
+        return bool(self._by_kind[Kind.EXPONENTIAL] @ (self.curves.kind == Kind.POLYNOMIAL) >= 0.5)
 
     @property
     def high_degree_share(self) -> float:

@@ -11,6 +11,8 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+LARGEST_LOG = 700.0  # exp of it is still a finite float.
+
 
 @dataclass(frozen=True)
 class Runs:
@@ -25,6 +27,10 @@ class Runs:
 
     def at(self, size: float) -> "Runs":
         return self.where(self.sizes == size)
+
+    def largest_solved(self) -> float:
+        """0 if no run was solved."""
+        return float(self.sizes.max(where=self.solved, initial=0))
 
     def cheapest_success(self) -> float:
         """The least cost above 0 of a solved run."""

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from hardrl.growth.chance import Chance
 from hardrl.growth.curves import LOW_DEGREE, SizeRange, every_law
 from hardrl.growth.posterior import Evidence, Posterior, infer
-from hardrl.growth.runs import Runs
+from hardrl.growth.runs import LARGEST_LOG, Runs
 from hardrl.growth.wording import base_digits, figure, odds_text, percent, size_span
 
 Verdict = Literal["polynomial", "exponential", "inconclusive"]
@@ -66,7 +66,7 @@ class Case:
 
     @property
     def largest_solved(self) -> float:
-        return float(self.runs.sizes.max(where=self.runs.solved, initial=0))
+        return self.runs.largest_solved()
 
     @property
     def subject(self) -> str:
@@ -152,7 +152,7 @@ def _undecided(case: Case, finding: str, remedy: Remedy | None = None) -> Ruling
 def _judge_steep(case: Case) -> Ruling:
     posterior = case.posterior
     odds = f"the odds are {odds_text(posterior.odds)} of degree up to {LOW_DEGREE}"
-    if posterior.stuck_share >= 0.5:
+    if posterior.gets_stuck_by_size:
         finding = (
             f"{case.subject} grows exponentially, because ever fewer runs finish as the size grows: {odds} "
             "that finishes as often at every size."
@@ -193,7 +193,7 @@ def _judge_polynomial(case: Case) -> Ruling:
         )
     if case.luck and (doubt := _could_be_luck(case, *case.luck)):
         return doubt
-    least_base = math.exp(min(case.posterior.evidence.size_range.least_rate, 700))
+    least_base = math.exp(min(case.posterior.evidence.size_range.least_rate, LARGEST_LOG))
     finding = (
         f"{case.subject} {'barely grows' if case.is_flat else 'grows polynomially'}: the odds are "
         f"{odds_text(case.posterior.odds)} of degree up to {LOW_DEGREE}. The rivals were higher degrees, and "

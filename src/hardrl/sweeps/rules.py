@@ -195,7 +195,7 @@ def _towards_exponential(now: Situation, ruling: Ruling) -> _Round | Stage:
     size = _check_size(now)
     misses = sum(min(now.largest_solved + 1, size) <= run.spec.size <= size for run in now.failures)
     # An agent that has surprised before, or that gets stuck, needs more misses to mean as much.
-    needed = _MISSES + min(_refuted_checks(now.plan, size), 2) + 2 * (now.case.posterior.stuck_share >= 0.5)
+    needed = _MISSES + min(_refuted_checks(now.plan, size), 2) + 2 * now.case.posterior.gets_stuck_by_size
     if checks := _repeated(size, None, needed - misses - now.successes[size]):
         return _Round(checks + _narrow_the_base(now), is_check=True, check_size=size)
     if ruling.verdict == "exponential" and not _is_in_doubt(now):
@@ -244,7 +244,7 @@ def _refuted_checks(plan: Plan, check_size: int | None) -> int:
 def _narrow_the_base(now: Situation) -> Wanted:
     """Cheap runs at up to three sizes, which also occupy the workers that a check leaves idle."""
     cheap = now.rungs_costing(now.budget / 30)
-    if now.case.posterior.stuck_share >= 0.5 or not cheap:
+    if now.case.posterior.gets_stuck_by_size or not cheap:
         return []
     sizes = dict.fromkeys(now.ladder[rung] for rung in (cheap[-1], cheap[-1] * 3 // 5, 0))
     return [
