@@ -95,7 +95,7 @@ def _fit_time(seeds: int, most_ms: float) -> Row:
 
 
 def measure() -> Iterator[Row]:
-    yield _fit_time(20, 200)
+    yield _fit_time(20, 100)
     yield _fit_time(7200, 2000)
     laws, planned, grids = zip(*_every_law(), strict=True)
     yield from _rows("Planned", laws, planned)
