@@ -103,12 +103,6 @@ LAWS = [
     polynomial("2,000, or by luck", or_by_luck(about(lambda k: 2000))),
     polynomial("6K², or by luck", or_by_luck(about(lambda k: 6 * k**2)), plain=False),
     polynomial("K⁴/8", about(lambda k: k**4 / 8), 4, plain=False),
-    Law("K⁶", "steep", about(lambda k: k**6), plain=False),
-    Law("K⁶/50 after 30", "steep", about(lambda k: k**6 / 50, after=30), plain=False),
-]
-
-# Written after the rules were tuned. Changing a rule to suit them would end their worth as a test.
-LATER_LAWS = [
     exponential("guessing half of the keys", lambda k, rng: first_hit(0.5 ** (k / 2), rng), 2**0.5),
     exponential("sweeps of K guesses", lambda k, rng: k * first_hit(0.6**k, rng)),
     exponential("Fibonacci after 300, heavy", about(lambda k: 1.618**k, "heavy", after=300), 1.618),
@@ -123,4 +117,36 @@ LATER_LAWS = [
     polynomial("2K or 20K, by a coin", lambda k, rng: about(lambda k: rng.choice([2, 20]) * k)(k, rng), 1),
     polynomial("K^2.5/3, finishing in 90%", finishing(lambda k: 0.9, about(lambda k: k**2.5 / 3)), 2.5),
     polynomial("K²·log K, or by luck", or_by_luck(about(lambda k: k**2 * math.log(k), "wide")), plain=False),
+    Law("K⁶", "steep", about(lambda k: k**6), plain=False),
+    Law("K⁶/50 after 30", "steep", about(lambda k: k**6 / 50, after=30), plain=False),
+]
+
+# Written after the rules were tuned. Changing a rule to suit them would end their worth as a test.
+LATER_LAWS = [
+    exponential(
+        "guessing among 3 values for half of the keys", lambda k, rng: first_hit(3 ** (-k / 2), rng), 3**0.5
+    ),
+    exponential(
+        "the better of two guessers, after 60", lambda k, rng: 60 + min(guessing(k, rng), guessing(k, rng)), 2
+    ),
+    exponential(
+        "6·1.18^K, slight, finishing in 90%",
+        finishing(lambda k: 0.9, about(lambda k: 6 * 1.18**k, "slight")),
+        1.18,
+    ),
+    exponential(
+        "K^1.5, finishing in 0.985^K", finishing(lambda k: 0.985**k, about(lambda k: k**1.5)), plain=False
+    ),
+    exponential("20K + 1.15^K, heavy", about(lambda k: 20 * k + 1.15**k, "heavy"), 1.15, plain=False),
+    polynomial("10·log K after 40", about(lambda k: 10 * math.log(k), "wide", after=40)),
+    polynomial("3K after 500, in batches of 8", in_batches(about(lambda k: 3 * k, after=500), 8), 1),
+    polynomial(
+        "K^1.8, heavy, finishing in 75%", finishing(lambda k: 0.75, about(lambda k: k**1.8, "heavy")), 1.8
+    ),
+    polynomial(
+        "one key at a time, each by K tries", lambda k, rng: sum(first_hit(1 / k, rng) for _ in range(k)), 2
+    ),
+    polynomial(
+        "K^2.7/2, finishing in 95%", finishing(lambda k: 0.95, about(lambda k: k**2.7 / 2)), 2.7, plain=False
+    ),
 ]

@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from benchmarks.calibration import tally
-from benchmarks.laws import LAWS
+from benchmarks.laws import LAWS, about, polynomial
 from benchmarks.simulation import GRID, PLANNED
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -30,3 +30,8 @@ def test_a_sixth_power_on_a_grid_is_not_called_exponential():
 
 def test_the_tally_notices_a_wrong_verdict():
     assert tally(replace(LAWS[0], truth="polynomial"), PLANNED, sweeps=2).wrong == 1
+
+
+def test_a_slow_rise_after_a_long_warm_up_keeps_its_degree():
+    law = polynomial("2K after 300", about(lambda k: 2 * k, after=300), 1)
+    assert tally(law, GRID, sweeps=5, seed=1).covered == 1

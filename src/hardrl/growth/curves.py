@@ -183,10 +183,10 @@ def every_law(sizes: SizeRange, chance_rate: float | None = None) -> Curves:
     return _joined(law.curves(sizes) for law in polynomials) + _showing(_VISIBLE, sizes, steep)
 
 
-def power_laws(sizes: SizeRange, warm_up: bool) -> Curves:
-    """c + a·K^p with any degree alike, for estimating the degree."""
+def power_laws(sizes: SizeRange, warm_up: bool, least_ratio: float = 1) -> Curves:
+    """c + a·K^p with any degree alike, for estimating the degree. At the top, a·K^p ≥ `least_ratio`·c."""
     law = _Law(Kind.POLYNOMIAL, 1, (0, GREATEST_DEGREE, 96), chance_of_c=0.65 * warm_up, chance_of_d=0)
-    return _showing(1, sizes, [law])
+    return _showing(least_ratio, sizes, [law])
 
 
 def exponential_laws(sizes: SizeRange, warm_up: bool) -> Curves:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from hardrl.growth.curves import GREATEST_BASE, GREATEST_DEGREE, exponential_laws, power_laws
+from hardrl.growth.curves import GREATEST_BASE, GREATEST_DEGREE, Curves, exponential_laws, power_laws
 from hardrl.growth.posterior import Evidence, infer
 from hardrl.growth.runs import LARGEST_LOG
 
@@ -13,6 +13,8 @@ Interval = tuple[float, float]
 _QUANTILES = (0.01, 0.5, 0.99)
 _NEAR_THE_END = 0.95  # An interval that reaches this far up the prior is not bounded by the runs.
 _ALL_BUT_FLAT = 0.05
+_CLEAR_OF_ZERO = 0.15  # The ratio of the low quantile to the median stays under 0.07 if nothing grows.
+_SLIGHT_RISE = 0.2  # As a share of the warm-up.
 _LEAST_PLAIN_SHARE = 0.1
 _RESOLUTION = 100
 
@@ -22,10 +24,16 @@ class Estimate(NamedTuple):
     interval: Interval
 
 
-def estimate_degree(evidence: Evidence, warm_up: bool) -> Estimate | None:
-    """The p of c + a·K^p."""
-    posterior = infer(evidence, power_laws(evidence.size_range, warm_up), _RESOLUTION)
-    low, degree, high = posterior.quantiles(posterior.curves.degree, _QUANTILES)
+def estimate_degree(evidence: Evidence, is_flat: bool) -> Estimate | None:
+    """The p of c + a·K^p. A cost that may not grow at all takes c = 0, since a = 0 would allow any degree."""
+
+    def quantiles(prior: Curves) -> list[float]:
+        posterior = infer(evidence, prior, _RESOLUTION)
+        return posterior.quantiles(posterior.curves.degree, _QUANTILES)
+
+    low, degree, high = quantiles(power_laws(evidence.size_range, warm_up=not is_flat))
+    if is_flat and low > _CLEAR_OF_ZERO * degree:
+        low, degree, high = quantiles(power_laws(evidence.size_range, warm_up=True, least_ratio=_SLIGHT_RISE))
     if high > _NEAR_THE_END * GREATEST_DEGREE:
         return None
     return Estimate(degree, (0.0 if low < _ALL_BUT_FLAT else low, high))

@@ -140,9 +140,9 @@ def describe(case: Case, ruling: Ruling, advice: str | None = None) -> Growth:
         return growth
     posterior = case.posterior
     growth = replace(growth, odds=posterior.odds, _posterior=posterior)
-    warm_up = not case.is_flat  # Under a flat cost, a warm-up would leave the exponents free.
-    if degree := estimate_degree(posterior.evidence, warm_up):
+    if degree := estimate_degree(posterior.evidence, case.is_flat):
         growth = replace(growth, degree=degree.value, degree_interval=degree.interval)
+    warm_up = not case.is_flat  # Under a flat cost, a warm-up would leave the base free.
     # Where runs get stuck, the cost of those that finish has no base to speak of.
     if not posterior.gets_stuck_by_size and (base := estimate_base(posterior.evidence, warm_up)):
         growth = replace(growth, base=base.value, base_interval=base.interval)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hardrl.compiling import kernel
 from hardrl.growth.curves import Curves, Kind, SizeRange
 from hardrl.growth.likelihood import Rounding, size_likelihoods
-from hardrl.growth.noise import STEP, STUCK_BY_SIZE, VARIANT_PRIOR
+from hardrl.growth.noise import STEP, STUCK_BY_SIZE, STUCK_OF, VARIANT_PRIOR
 from hardrl.growth.runs import Flags, Floats, Indices, Runs
 
 Singles = NDArray[np.float32]
@@ -125,6 +125,11 @@ class Posterior:
     def gets_stuck_by_size(self) -> bool:
         """Whether half of the weight is on polynomials that get stuck ever more often as the size grows."""
         return bool(self._by_kind[Kind.EXPONENTIAL] @ (self.curves.kind == Kind.POLYNOMIAL) >= 0.5)
+
+    @property
+    def stuck_share(self) -> float:
+        """The probability that some runs get stuck for good, in either way."""
+        return float(self.weights @ self.variants @ (STUCK_OF > 0))
 
     @property
     def high_degree_share(self) -> float:

@@ -260,7 +260,8 @@ def _is_in_doubt(now: Situation) -> bool:
     A high degree may still be likely. And a few runs that got stuck at large sizes easily pass for a trend.
     """
     posterior, plan = now.case.posterior, now.plan
-    gets_stuck = any(run.spec.size < now.largest_solved for run in now.failures)
+    has_failed_early = any(run.spec.size < now.largest_solved for run in now.failures)
+    gets_stuck = has_failed_early or posterior.stuck_share > 0.5
     may_be_a_power = posterior.high_degree_share > _LIKELY_HIGH_DEGREE and not now.case.follows_chance
     in_doubt = may_be_a_power or (gets_stuck and posterior.odds < _ODDS_IF_STUCK)
     budgets = _BUDGETS_IF_STUCK if gets_stuck else _BUDGETS_ON_A_HIGH_DEGREE
