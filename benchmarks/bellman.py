@@ -8,7 +8,7 @@ import numpy as np
 
 import hardrl
 from benchmarks.harness import Row, best_seconds, peak_megabytes
-from hardrl.envs.assign import Assign
+from hardrl.envs.formulas.assign import Assign
 from hardrl.sat.generators import random_cnf
 
 # At K = 24 this seed needs 14 million attempts, so a budget of 2^23 cuts it off at the mean.

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import Row, best_seconds
 from hardrl.envs.registry import FAMILIES, gymnasium_id
-from hardrl.options import load
+from hardrl.tasks.families import built_in_family
 
 STEPS, QUERIES = 400, 64
 
@@ -48,8 +48,8 @@ def visited(env: gymnasium.Env) -> np.ndarray:
 
 def measure() -> Iterator[Row]:
     lake = single_steps(gymnasium.make("FrozenLake-v1"))
-    for name, reference in FAMILIES.items():
-        ladder = load(reference).ladder
+    for name in FAMILIES:
+        ladder = built_in_family(name, {}).ladder
         for size in (ladder[1], ladder[-1]):
             env, work = gymnasium.make(gymnasium_id(name), size=size), f"{name} at size {size}"
             ours, theirs = (

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import hardrl
 from benchmarks.harness import Row
-from hardrl.tasks.counted import CountedEnv, CountedVectorEnv
+from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv
 
 SIZE = 12
 

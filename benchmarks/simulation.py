@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 from benchmarks.laws import Draw, Rng
 from hardrl.analysis.summary import Analysis, analyse
-from hardrl.envs.aggregate import Aggregate
 from hardrl.records.runs import Run, RunSpec, Status
 from hardrl.records.store import AgentEntry, open_store
 from hardrl.sweeps.history import History
 from hardrl.sweeps.study import Design, Study
+from hardrl.tasks.families import built_in_family
 
-BUDGET = Aggregate.budget
-PLANNED = Design(["agent"], Aggregate.planned_sizes({}), climbs=True, seeds=None, cost="episodes")
-GRID = Design(["agent"], Aggregate.ladder, climbs=True, seeds=20, cost="episodes")
+AGGREGATE = built_in_family("aggregate", {})
+BUDGET = AGGREGATE.budget
+PLANNED = Design(["agent"], AGGREGATE.planned_sizes, climbs=True, seeds=None, cost="episodes")
+GRID = Design(["agent"], AGGREGATE.ladder, climbs=True, seeds=20, cost="episodes")
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from hardrl.sat.aggregation import aggregate
     from hardrl.sat.cnf import Cnf
     from hardrl.sat.dimacs import read_dimacs, write_dimacs
-    from hardrl.tasks.families import make_task
-    from hardrl.tasks.task import Task
+    from hardrl.tasks.task import Task, make_task
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,8 +31,7 @@ _HOMES = {
     "sat.aggregation": ("aggregate",),
     "sat.cnf": ("Cnf",),
     "sat.dimacs": ("read_dimacs", "write_dimacs"),
-    "tasks.families": ("make_task",),
-    "tasks.task": ("Task",),
+    "tasks.task": ("Task", "make_task"),
 }
 
 

@@ -21,7 +21,7 @@ from hardrl.envs.registry import FAMILIES, PROBLEMS, build_problem, gymnasium_id
 from hardrl.envs.simulator import simulate
 from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv
-from hardrl.options import load
+from hardrl.tasks.families import built_in_family
 
 FORMULA = Cnf([[1, -2], [2, 3], [-1, -3, 4]], num_vars=4)
 SMALL = {"assign": {"formula": FORMULA}, "aggregate": {"size": 2}}
@@ -383,9 +383,9 @@ def test_stray_observations_are_refused_or_answered(case):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_family_describes_itself_and_checks_its_options(name):
-    family = load(FAMILIES[name])
-    least, most = family.size_limits
-    assert family.__doc__.count("\n") == 0
+    family = built_in_family(name, {})
+    least, most = family.problem_class.size_limits
+    assert family.build.__doc__.count("\n") == 0
     assert list(family.ladder) == sorted(set(family.ladder))
     assert least <= family.ladder[0] < family.ladder[-1] <= most
     for options in ({"size": least - 1}, {"size": most + 1}, {"size": "4"}, {"instance": -1}, {"sise": 4}):

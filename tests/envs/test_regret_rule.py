@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 import hardrl
 from hardrl.envs.registry import build_problem
 from hardrl.envs.vector import ProblemVectorEnv
+from hardrl.tasks.families import built_in_family
 
 STOCHASTIC = [
     ("needle", {"noise": 0.5}, (1, 2, 12)),
@@ -45,7 +46,7 @@ def test_uniform_play_has_no_lucky_window(name, options, sizes):
             rule, regrets = problem.low_regret, uniform_regrets(problem, 1000)
             exponents = np.outer([1, 3, 10, 30, 100], rule.tolerance - regrets)
             log_odds = rule.window * logsumexp(exponents, axis=1, b=1 / len(regrets)).min()
-            assert np.exp(log_odds) * problem.budget < 1e-4, (size, instance)
+            assert np.exp(log_odds) * built_in_family(name, {}).budget < 1e-4, (size, instance)
 
 
 @pytest.mark.parametrize("family", ["linear-mixture,horizon=2", "gridworld,slip=0.2"])
@@ -58,7 +59,7 @@ def test_the_random_agent_fails_over_the_whole_budget(family):
 @pytest.mark.parametrize(("name", "options", "sizes"), STOCHASTIC, ids=str)
 def test_optimal_play_succeeds_after_one_window(name, options, sizes):
     problem = build_problem(name, size=sizes[-1], **options)
-    task = hardrl.Task.from_problem(problem, budget=problem.budget)
+    task = hardrl.Task.from_problem(problem, budget=built_in_family(name, {}).budget)
     envs = task.make_vec(problem.low_regret.window)
     observations, _ = envs.reset()
     for _ in range(problem.horizon):

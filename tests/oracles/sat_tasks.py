@@ -3,7 +3,7 @@
 from oracles.sat import formulas
 
 from hardrl import Task
-from hardrl.envs.assign import Assign
+from hardrl.envs.formulas.assign import Assign
 
 
 def task_on(formula, budget=10**6, seed=0, **view):
@@ -16,14 +16,14 @@ def winning_bits(task):
 
 def tracing_every_action(task):
     """With its keys, the count would leave out the actions that follow a wrong one."""
-    books = task._tally.books
-    task._tally.books = books._replace(keys=books.keys[:0])
+    arrays = task._counter.arrays
+    task._counter.arrays = arrays._replace(keys=arrays.keys[:0])
     return task
 
 
 def traces(task):
     """The count's hash of each finished episode's actions."""
-    return task._tally.books.log["trace"][: task.episodes].tolist()
+    return task._counter.arrays.log["trace"][: task.episodes].tolist()
 
 
 def traces_of(formula, attempts):

@@ -12,9 +12,9 @@ from helpers import Corridor
 import hardrl
 from hardrl import InputError, Stop
 from hardrl.envs.problem import LowRegret
-from hardrl.tasks.count import count_lanes
-from hardrl.tasks.sheet import EPISODE, Sheet
-from hardrl.tasks.tally import Tally
+from hardrl.tasks.counting.counter import Counter
+from hardrl.tasks.counting.layout import EPISODE
+from hardrl.tasks.counting.rules import count_lanes
 
 HORIZON = 24
 
@@ -205,11 +205,14 @@ def test_copies_that_are_one_environment_are_refused():
 def finish_in_order(regrets, order, window, tolerance):
     """Begin all episodes together and end them in `order`. How many had ended when the run was solved?"""
     count = len(regrets)
-    tally = Tally(Sheet(), count, count, np.zeros(0), LowRegret(tolerance, window), True)
+    counter = Counter()
+    counter.start(count, count, np.zeros(0), LowRegret(tolerance, window), True)
     lanes, actions, never = np.zeros(count, EPISODE), np.zeros(count, np.int64), np.zeros(count, bool)
-    count_lanes(tally.books, lanes, actions, regrets, never, never, False)
+    count_lanes(counter.arrays, lanes, actions, regrets, never, never, False)
     for ended, i in enumerate(order, start=1):
-        if count_lanes(tally.books, lanes[i : i + 1], actions[:1], np.zeros(1), ~never[:1], never[:1], False):
+        if count_lanes(
+            counter.arrays, lanes[i : i + 1], actions[:1], np.zeros(1), ~never[:1], never[:1], False
+        ):
             return ended
     return None
 

@@ -7,6 +7,7 @@ from helpers import Corridor
 
 import hardrl
 from hardrl.envs.problem import Problem
+from hardrl.tasks.families import built_in_family
 from hardrl.tasks.playout import play_policy
 
 
@@ -48,13 +49,14 @@ class MayWait(Corridor):
 def test_a_returned_policy_that_never_ends_its_episode_is_cut_off():
     task = hardrl.make_task(MayWait, 2)
     play_policy(task, lambda observation: 0, Problem)
-    assert (task.episodes, task.solved) == (20, False)
+    assert (task.episodes, task.solved, task.records) == (20, False, {"cut_episodes": 20})
 
 
 def test_records_keep_numpys_numbers_and_keys():
-    task = hardrl.make_task("aggregate", 2)
+    told, source = {}, built_in_family("aggregate", {}).source(2, 0)
+    task = hardrl.Task(source, budget=1, report=told.__setitem__)
     task.record(losses=[np.float32(0.5)], visits={np.int64(3): np.int64(4)})
-    assert task.close()[0] == {"losses": [0.5], "visits": {"3": 4}}
+    assert told["records"] == {"losses": [0.5], "visits": {"3": 4}}
 
 
 def test_functions_may_reuse_one_array_for_every_result():

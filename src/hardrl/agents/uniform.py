@@ -7,8 +7,9 @@ from hardrl.compiling import kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import below, new_noise
 from hardrl.errors import Stop
-from hardrl.tasks.game import HALTED, Game, is_solved, play, restart
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.game import HALTED, CompiledEnv, is_solved, play, restart
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _SLICE_STEPS = 2**20
 
@@ -28,7 +29,7 @@ def random(task: Task) -> Policy:
 
 
 @kernel
-def _play_slice(game: Game, noise: Array) -> None:
+def _play_slice(game: CompiledEnv, noise: Array) -> None:
     for _ in range(_SLICE_STEPS):
         _, outcome = play(game, below(noise, game.num_actions))
         if outcome == HALTED or is_solved(game):

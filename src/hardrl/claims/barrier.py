@@ -12,7 +12,7 @@ from hardrl.agents.symbolic import Assumptions, check_assumptions, check_hindsig
 from hardrl.envs.dynamics import Array
 from hardrl.growth import fit_growth
 from hardrl.report.findings import Check, Finding, Plot, Series
-from hardrl.tasks.families import make_task
+from hardrl.tasks.task import make_task
 
 PAPER = "Pinon, Jungers and Delvenne"
 

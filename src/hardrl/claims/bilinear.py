@@ -13,8 +13,7 @@ from hardrl.agents.linear.bilin.slabs import consistency_features
 from hardrl.envs.dynamics import Array
 from hardrl.envs.registry import gymnasium_id
 from hardrl.report.findings import Check, Finding, Plot, Series
-from hardrl.tasks.families import make_task
-from hardrl.tasks.task import Task
+from hardrl.tasks.task import Task, make_task
 
 _TALK = 'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning"'
 _STATES, _SEEDS = (30, 1_000, 30_000), 2

@@ -10,7 +10,7 @@ from hardrl import agents
 from hardrl.envs.dynamics import Array
 from hardrl.growth import Growth, fit_growth
 from hardrl.report.findings import Check, Finding, Plot, Series
-from hardrl.tasks.families import make_task
+from hardrl.tasks.task import make_task
 
 _SOURCE = 'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning", the classical theory'
 

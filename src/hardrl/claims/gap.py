@@ -9,7 +9,7 @@ import numpy as np
 from hardrl import agents
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.sat.solver import solve
-from hardrl.tasks.families import make_task
+from hardrl.tasks.task import make_task
 
 _ENUMERATED, _BY_MAXSAT, _SEEDS = (8, 12, 16, 20, 22), (20, 35, 50, 65, 80), 3
 

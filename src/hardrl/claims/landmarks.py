@@ -11,7 +11,7 @@ from hardrl import agents
 from hardrl.agents.linear import spanner as spanners
 from hardrl.envs.dynamics import Array
 from hardrl.report.findings import Check, Finding, Plot, Series
-from hardrl.tasks.families import make_task
+from hardrl.tasks.task import make_task
 
 _SOURCE = 'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning"'
 _ROUNDING = 1e-8

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.stats import binomtest
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.problem import Flip
-from hardrl.envs.flip.simulator import FlipSimulator
+from hardrl.envs.formulas.flip.problem import Flip
+from hardrl.envs.formulas.flip.simulator import FlipSimulator
 from hardrl.envs.simulator import simulate
 from hardrl.envs.vector import ProblemVectorEnv
 from hardrl.report.findings import Check, Finding, Plot, Series
@@ -15,7 +15,8 @@ from hardrl.sat.cnf import Cnf
 from hardrl.sat.generators import random_cnf
 from hardrl.sat.solver import solve
 from hardrl.tasks.decider import decide
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _LINEAR_RUNGS = (("any", 1), ("any", 3), ("clause", 2), ("binary", 2))
 _ROUNDING = 1e-12

@@ -4,7 +4,7 @@ import numpy as np
 
 from hardrl import agents
 from hardrl.claims.barrier import PAPER
-from hardrl.envs.assign import Assign
+from hardrl.envs.formulas.assign import Assign
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.sat.aggregation import aggregate
 from hardrl.sat.cnf import Cnf, offsets_of

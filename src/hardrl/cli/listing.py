@@ -12,13 +12,14 @@ def list_all() -> None:
     from hardrl.agents.registry import AGENTS
     from hardrl.claims.registry import CLAIMS
     from hardrl.envs.registry import FAMILIES, gymnasium_id
+    from hardrl.tasks.families import built_in_family
 
     print("Families")
-    for name, reference in FAMILIES.items():
-        family = load(reference)
-        ladder = ", ".join(map(str, family.planned_sizes({})))
-        facts = f"{gymnasium_id(name)}; size is {family.size_name}; budget {family.budget:,}; ladder {ladder}"
-        _entry(name, family, facts, _options(family, 2))
+    for name in FAMILIES:
+        family = built_in_family(name, {})
+        ladder, size_name = ", ".join(map(str, family.planned_sizes)), family.problem_class.size_name
+        facts = f"{gymnasium_id(name)}; size is {size_name}; budget {family.budget:,}; ladder {ladder}"
+        _entry(name, family.build, facts, _options(family.build, 2))
     print("\nAgents")
     for name, reference in AGENTS.items():
         _entry(name, load(reference), _options(load(reference), 1))

@@ -4,13 +4,14 @@ A problem's constants are a named tuple, its *model*, and its state is a row of 
 pick the problem's own functions by the model's class at compile time, so one loop serves every problem.
 """
 
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from numba.extending import overload
+from numba.types import NamedTuple as NamedTupleType
 from numpy.typing import NDArray
 
 from hardrl.compiling import KERNEL_OPTIONS
+from hardrl.types import Function
 
 Array: TypeAlias = NDArray[Any]
 
@@ -31,15 +32,17 @@ def observe(model: Any, state: Array, observation: Array) -> None:
     raise TypeError("observe runs only inside compiled code")
 
 
-def register_dynamics(
-    model_class: type, problem_step: Callable[..., Any], problem_observe: Callable[..., Any]
-) -> None:
+def register_dynamics(model_class: type, problem_step: Function, problem_observe: Function) -> None:
     """Make `step` and `observe` call these plain, uncompiled functions for models of `model_class`."""
-    for generic, specific in ((step, problem_step), (observe, problem_observe)):
-        _specialise(generic, model_class, specific)
+    # They are kept on the class, so that they go along when it is pickled for a worker.
+    model_class.dynamics = {"step": problem_step, "observe": problem_observe}  # type: ignore[attr-defined]
 
 
-def _specialise(generic: Callable[..., Any], model_class: type, specific: Callable[..., Any]) -> None:
+def _specialise(generic: Function) -> None:
     @overload(generic, jit_options={**KERNEL_OPTIONS, "forceinline": True}, strict=False)
-    def choose(*argument_types: Any) -> Callable[..., Any] | None:
-        return specific if getattr(argument_types[0], "instance_class", None) is model_class else None
+    def choose(*argument_types: NamedTupleType) -> Function:
+        return argument_types[0].instance_class.dynamics[generic.__name__]
+
+
+_specialise(step)
+_specialise(observe)

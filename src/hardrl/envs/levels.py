@@ -51,7 +51,6 @@ class Levelled(Problem):
 class LevelledLinear(Levelled, LinearProblem):
     exposed = (*LinearProblem.exposed, "states")
     offered = (*LinearProblem.offered, "states")
-    budget = 2_000_000  # Linear agents average over batches of thousands of episodes.
 
 
 def zero_features(*shape: int) -> Array:

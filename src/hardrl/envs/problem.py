@@ -3,7 +3,7 @@
 Shape letters, here and in every problem: B batch, A actions, S state words, d features, H horizon.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -15,8 +15,6 @@ from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.limits import whole_number
 from hardrl.options import one_of
-
-_UPPER_RUNGS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 
 
 @dataclass(frozen=True)
@@ -30,18 +28,12 @@ class LowRegret:
 class Problem:
     """One instance of a family. It never changes once built.
 
-    A family's constructor is `(size, instance, **options)`. It sets the attributes that have no default,
+    Its constructor is `(size, instance, **options)`. It sets the attributes that have no default,
     and defines `decode`, `is_terminal`, `q_values` and `render`.
     """
 
     size_name: ClassVar[str] = "size"
-    ladder: ClassVar[tuple[int, ...]] = ()
-    planned_top: ClassVar[int] = 128  # A sweep that plans itself continues the ladder this far.
-    size_limits: ClassVar[tuple[int, int]] = (1, 1_000_000)
-    budget: ClassVar[int] = 10_000
-    bellman_bound: ClassVar[bool] = False  # whether Theorem 3.6's bound of 2^(size − 1) attempts applies
-    # Options that change what is seen or paid and not the instance, so that an agent may choose them.
-    view_options: ClassVar[tuple[str, ...]] = ()
+    size_limits: ClassVar[tuple[int, int]] = (1, 10**12)
 
     model: Any
     start: Array  # int64 [S]
@@ -86,30 +78,11 @@ class Problem:
         """The probability that one uniformly random episode succeeds, where it can be counted."""
         return None
 
-    def view(self, **options: Any) -> Self:
-        """The same instance under other `view_options`."""
+    def view(self, **options: object) -> Self:
+        """The same instance under options that change only what is seen or paid, if it has any."""
         for option in options:
-            one_of("environment option", option, self.view_options)
+            one_of("environment option", option, ())
         return self
-
-    @classmethod
-    def default_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
-        """The sizes that a grid climbs when it is given none."""
-        return cls.ladder
-
-    @classmethod
-    def planned_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
-        """The sizes that a sweep may choose when it plans itself: the ladder, continued to its top."""
-        sizes = cls.default_sizes(options)
-        if not sizes or sizes != cls.ladder or not cls.has_verdict:
-            return sizes
-        rungs = {min(rung, cls.planned_top, cls.size_limits[1]) for rung in _UPPER_RUNGS}
-        return (*sizes, *sorted(rung for rung in rungs if rung > sizes[-1]))
-
-    @classmethod
-    def read_files(cls, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The options with each path replaced by its content, for a sweep to send and remember."""
-        return options
 
     @classmethod
     def checked_size(cls, size: object) -> int:

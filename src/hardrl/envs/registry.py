@@ -7,8 +7,8 @@ import gymnasium
 from hardrl.options import check_options, load
 
 FAMILIES = {
-    "aggregate": "hardrl.envs.aggregate:Aggregate",
-    "flip": "hardrl.envs.flip.problem:Flip",
+    "aggregate": "hardrl.envs.formulas.aggregate:Aggregate",
+    "flip": "hardrl.envs.formulas.flip.problem:Flip",
     "needle": "hardrl.envs.classical.needle:Needle",
     "deep-sea": "hardrl.envs.classical.deep_sea:DeepSea",
     "gridworld": "hardrl.envs.classical.gridworld:Gridworld",
@@ -19,7 +19,7 @@ FAMILIES = {
     "block-mdp": "hardrl.envs.linear.block_mdp:BlockMdp",
     "many-actions": "hardrl.envs.linear.many_actions:ManyActions",
 }
-PROBLEMS = {"assign": "hardrl.envs.assign:Assign", **FAMILIES}
+PROBLEMS = {"assign": "hardrl.envs.formulas.assign:Assign", **FAMILIES}
 SHELL_OPTIONS = ("autoreset_mode", "copy", "render_mode")
 
 

@@ -47,8 +47,6 @@ def checked_choices(name: str, given: Any, choices: range, length: int | None = 
 class Tree(Levelled):
     """A tree in which each node has one right action. Success is the leaf with no wrong one above it."""
 
-    ladder = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48)
-
     def plant(self, depth: int, actions: int) -> None:
         self.horizon, self.num_actions = depth, actions
         self.start = np.zeros(PATH + depth, np.int64)

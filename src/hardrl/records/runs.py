@@ -10,6 +10,7 @@ REVISION = 1
 UNIFORM_AGENT = "random"
 RUN_COLUMNS = ("agent", "size", "seed", "status", "episodes", "steps", "seconds")
 DIAGNOSTICS = ("new_attempts", "late_new_attempts", "keys_right", "keys_gain", "total_regret")
+CUT_EPISODES = "cut_episodes"  # A record of the episodes that did not end by themselves.
 DIAGNOSED_EPISODES = 2**14  # The diagnostics cover this many of a run's latest episodes.
 
 

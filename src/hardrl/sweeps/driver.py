@@ -123,20 +123,20 @@ def _open_pool(request: SweepRequest, jobs: int | None, scheduler: Any) -> Pool:
 
 
 def _settings(request: SweepRequest) -> dict[str, Any]:
-    traits = request.family.traits
-    sizes = traits.default_sizes(request.family.options)  # Those of the user's files, if it was given any.
+    traits = request.family.problem_class
+    sizes = request.family.file_sizes  # Those of the user's files, if it was given any.
     versions = {name: metadata.version(name) for name in ("hardrl", "numpy", "numba", "scipy", "gymnasium")}
     return {
         "family": request.label,
         "family_fingerprint": request.family_code.fingerprint,
         "size_name": traits.size_name,
         "has_verdict": traits.has_verdict,
-        "bellman_bound": traits.bellman_bound,
+        "bellman_bound": request.family.bellman_bound,
         "budget": request.budget,
         "timeout": request.timeout,
         "cost": request.design.cost,
         "ladder": planned_sizes(request.family),
-        "largest_size": traits.size_limits[1] if sizes == traits.ladder else max(sizes, default=0),
+        "largest_size": max(sizes, default=traits.size_limits[1]),
         "revision": REVISION,
         "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
         "versions": versions | {"python": sys.version.split()[0]},

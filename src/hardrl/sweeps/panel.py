@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 
 from hardrl.records.runs import Run, RunSpec, Status
-from hardrl.tasks.sheet import OUT_OF_BUDGET, SHEET_BYTES, SOLVED, Sheet
+from hardrl.tasks.counting.counter import Counter
+from hardrl.tasks.counting.layout import LAYOUT
+
+SHEET_BYTES = LAYOUT.itemsize
 
 _FIELDS = "began built wall cpu wall_since cpu_since chance_episodes chance_steps tracks_regret"
 _GAUGES = np.dtype([(name, "f8") for name in _FIELDS.split()])
@@ -21,12 +24,12 @@ PANEL_BYTES = SHEET_BYTES + _GAUGES.itemsize
 class Panel:
     def __init__(self, descriptor: int) -> None:
         memory = mmap.mmap(descriptor, PANEL_BYTES)
-        self.sheet = Sheet(memory)
+        self.sheet = Counter(memory)
         self._block = np.frombuffer(memory, _GAUGES, count=1, offset=SHEET_BYTES)
         self.gauges = self._block[0]
 
     def clear(self) -> None:
-        self.sheet.head[:] = 0
+        self.sheet.arrays.totals[:] = 0
         self._block[:] = _BLANK
 
     def start(self) -> None:
@@ -57,10 +60,7 @@ class Panel:
 
     def halt_status(self) -> Status | None:
         """The status that the count alone decides."""
-        halt = self.sheet["halt"]
-        return (
-            {SOLVED: Status.SOLVED, OUT_OF_BUDGET: Status.BUDGET}.get(halt, Status.TIMEOUT) if halt else None
-        )
+        return self.sheet.status if self.sheet["halt"] else None
 
     def as_run(
         self, spec: RunSpec, status: Status, process_cpu: float, records: Any = None, **details: Any

@@ -21,7 +21,8 @@ from hardrl.sweeps.code import IMPORTING, Code, from_function, from_reference
 from hardrl.sweeps.config import SweepConfig
 from hardrl.sweeps.fingerprint import Fingerprint
 from hardrl.sweeps.study import Design
-from hardrl.tasks.families import Family, built_in_family
+from hardrl.tasks.families import Family, built_in_family, family_of
+from hardrl.tasks.sources import UserEnvSource
 from hardrl.tasks.task import Task
 
 Spec = str | Callable[..., Any]
@@ -56,11 +57,9 @@ class SweepRequest:
         sizes = self.design.sizes
         for size in dict.fromkeys(sizes[:1] if self.design.climbs else (sizes[0], sizes[-1])):
             try:
-                if size == sizes[0]:
-                    self.family.check_reports_success(size)
-                elif not self.family.is_built_in:
-                    continue
-                world = self.family.world(size, 0)
+                world = self.family.source(size, 0)
+                if isinstance(world, UserEnvSource):
+                    world.check_reports_success()
             except InputError:
                 raise
             except Exception as error:
@@ -90,15 +89,11 @@ def make_request(
     if timeout is not None:
         timeout = real_number("timeout", timeout, least=1e-3)
     label, chosen, code = _resolve_family(family, family_options)
-    budget = limits.whole_number(
-        "budget", chosen.traits.budget if budget is None else budget, most=limits.BUDGET
-    )
+    budget = limits.whole_number("budget", chosen.budget if budget is None else budget, most=limits.BUDGET)
     if sizes is None and seeds is None and (planned := planned_sizes(chosen)):
         ladder = _checked_sizes(chosen, planned)
     else:
-        ladder = _checked_sizes(
-            chosen, chosen.traits.default_sizes(chosen.options) if sizes is None else sizes
-        )
+        ladder = _checked_sizes(chosen, chosen.grid_sizes if sizes is None else sizes)
         seeds = seeds or GRID_SEEDS
     labelled = _labelled(agents)
     if labelled.get(UNIFORM_AGENT, UNIFORM_AGENT) not in (UNIFORM_AGENT, load_agent(UNIFORM_AGENT)):
@@ -107,14 +102,14 @@ def make_request(
         )
     limits.whole_number("the number of runs", len(labelled) * len(ladder) * (seeds or 1), most=limits.RUNS)
     resolved = {name: resolve_agent(spec) for name, spec in labelled.items()}
-    design = Design(list(resolved), ladder, sizes is None, seeds, cost, chosen.traits.has_verdict)
+    design = Design(list(resolved), ladder, sizes is None, seeds, cost, chosen.problem_class.has_verdict)
     return SweepRequest(label, chosen, code, resolved, design, budget, timeout)
 
 
 def planned_sizes(family: Family) -> tuple[int, ...]:
     """The ladder of a sweep that plans itself. It is empty if there is no verdict to plan for."""
-    sizes = family.traits.planned_sizes(family.options)
-    return sizes if family.traits.has_verdict and len(sizes) >= LEAST_SIZES else ()
+    sizes = family.planned_sizes
+    return sizes if family.problem_class.has_verdict and len(sizes) >= LEAST_SIZES else ()
 
 
 def resolve_agent(spec: Spec) -> Agent:
@@ -139,9 +134,9 @@ def _resolve_family(spec: Spec, extra: Mapping[str, Any]) -> tuple[str, Family, 
     name, typed = parse_spec(spec) if isinstance(spec, str) else (_label(spec), {})
     options = typed | dict(extra)
     if isinstance(spec, str) and not _is_reference(name):
-        traits = built_in_family(name, options).traits
-        options = dict(traits.read_files(_with_formulas(options)))
-        family, defaults = Family(traits, options), keyword_options(traits, 2)
+        family = built_in_family(name, _with_formulas(options))
+        traits, options = family.build, dict(family.options)
+        defaults = keyword_options(traits, 2)
         chosen = {
             key: _content(value) for key, value in options.items() if repr(value) != repr(defaults.get(key))
         }
@@ -154,7 +149,7 @@ def _resolve_family(spec: Spec, extra: Mapping[str, Any]) -> tuple[str, Family, 
             else (from_function(name, spec, options), spec)
         )
         check_options(name, build, 2, options)
-        family = Family(build, options)
+        family = family_of(build).with_options(options)
     shown = [f"{key}={_shown(value)}" for key, value in options.items() if key in extra]
     return ",".join([spec if isinstance(spec, str) else name, *shown]), family, code
 
@@ -220,4 +215,4 @@ def _checked_sizes(family: Family, sizes: Iterable[int]) -> tuple[int, ...]:
     listed = list(islice(sizes, limits.SIZES + 1))
     if not 1 <= len(listed) <= limits.SIZES:
         raise InputError(f"a sweep needs at least 1 size, and the limit is {limits.SIZES:,}")
-    return tuple(sorted(set(map(family.traits.checked_size, listed))))
+    return tuple(sorted(set(map(family.problem_class.checked_size, listed))))

@@ -90,7 +90,7 @@ class Worker:
                 or self._panel.wall_seconds() > limit
                 or now > sent + limit + _SET_UP_ALLOWANCE
             ):
-                sheet.head["expired"] = 1
+                sheet.totals["expired"] = 1
                 kill_at = min(kill_at, now + _TIME_UP_GRACE)
             elif sheet["halt"]:
                 kill_at = min(kill_at, now + _HALT_GRACE)

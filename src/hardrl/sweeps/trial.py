@@ -20,9 +20,9 @@ from hardrl.records.runs import REVISION, Run, RunSpec, Status
 from hardrl.sweeps.config import SweepConfig
 from hardrl.sweeps.panel import Panel
 from hardrl.sweeps.sources import SourceImporter
-from hardrl.tasks.families import Family, agent_seed
+from hardrl.tasks.families import Family, family_of
 from hardrl.tasks.playout import play_policy
-from hardrl.tasks.task import Task
+from hardrl.tasks.task import Task, agent_seed
 
 _LONGEST_ERROR = 20_000
 
@@ -54,6 +54,7 @@ class Trials:
 
     def run(self, spec: RunSpec) -> Run:
         self._task, error = None, ""
+        self._noted: dict[str, dict[str, Any]] = {"records": {}, "options": {}}
         try:
             status = self._play(spec)
         except BaseException as raised:
@@ -65,7 +66,7 @@ class Trials:
         return self._panel.as_run(spec, status, time.process_time(), records, options=options, error=error)
 
     def _close_task(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._task.close() if self._task else ({}, {})
+        return self._noted["records"], self._noted["options"]
 
     def _play(self, spec: RunSpec) -> Status:
         config, panel, seed = self._config, self._panel, agent_seed(spec.size, spec.seed)
@@ -74,12 +75,13 @@ class Trials:
         os.chdir(self._folder)
         _seed_globals(seed)
         if self._family is None or config.family.module:
-            self._family = Family(*config.family.load(self._importer))
+            build, chosen = config.family.load(self._importer)
+            self._family = family_of(build).with_options(chosen)
         agent, options = config.agents[spec.agent].load(self._importer)
         _seed_globals(seed)  # Again, or what a module does on import would mark a worker's first run alone.
         panel.gauges["began"] = 1
         with panel.running():
-            world = self._family.world(spec.size, spec.seed)
+            world = self._family.source(spec.size, spec.seed)
         panel.gauges["built"] = 1
         self._task = task = Task(
             world,
@@ -87,7 +89,8 @@ class Trials:
             seed=seed,
             size=spec.size,
             stops_on_success=True,
-            sheet=panel.sheet,
+            counter=panel.sheet,
+            report=lambda kind, values: self._noted[kind].update(values),
             cap=spec.cap,
         )
         if world.problem:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.instances import Source
-from hardrl.envs.flip.simulator import FlipSimulator
+from hardrl.envs.formulas.flip.instances import Source
+from hardrl.envs.formulas.flip.simulator import FlipSimulator
 from hardrl.errors import Stop
 from hardrl.limits import whole_number
 from hardrl.options import check_options
@@ -33,20 +33,17 @@ def decide(
     rollouts = whole_number("rollouts", rollouts, least=0)
     simulator = FlipSimulator(formula, **flip_options)
     settings = {"seed": seed, "size": simulator.original.num_vars, "stops_on_success": True}
-    tasks = [learning := Task.from_problem(simulator, budget=budget, **settings)]
+    task = Task.from_problem(simulator, budget=budget, **settings)
     if simulator.starts_solved:
         return Answer(_checked(simulator, simulator.start_assignment), 0)
 
     with suppress(Stop):
-        policy = agent(learning)
-        if trials := min(rollouts, learning.remaining):
-            tasks.append(Task.from_problem(simulator, budget=trials, **settings))
-            play_policy(tasks[-1], policy, simulator, episodes=trials)
-    attempts = sum(task.episodes for task in tasks)
-    for task in tasks:
-        if task.solved:
-            return Answer(_checked(simulator, simulator.assignment(task.winning_observation)), attempts - 1)
-    return Answer(None, attempts)
+        policy = agent(task)
+        if trials := min(rollouts, task.remaining):
+            play_policy(task, policy, simulator, trials)
+    if task.solved:
+        return Answer(_checked(simulator, simulator.assignment(task.winning_observation)), task.episodes - 1)
+    return Answer(None, task.episodes)
 
 
 def _checked(simulator: FlipSimulator, played: Array) -> Array | None:

@@ -1,131 +1,114 @@
-"""Families: from a size and a seed to a task."""
+"""Families: the ladder, budget, options and priors that belong to all instances of a problem."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
-import gymnasium
-
-from hardrl.envs.noise import derive_seed
+from hardrl.envs.classical.deep_sea import DeepSea
+from hardrl.envs.classical.gridworld import Gridworld, with_map_read
+from hardrl.envs.classical.needle import Needle
+from hardrl.envs.formulas.aggregate import Aggregate
+from hardrl.envs.formulas.flip.instances import with_formula_sizes
+from hardrl.envs.formulas.flip.problem import Flip
+from hardrl.envs.linear.amplifier import Amplifier
+from hardrl.envs.linear.block_mdp import BlockMdp
+from hardrl.envs.linear.linear_mdp import LinearMdp
+from hardrl.envs.linear.linear_mixture import LinearMixture
+from hardrl.envs.linear.linear_tree import LinearTree
+from hardrl.envs.linear.many_actions import ManyActions
 from hardrl.envs.problem import Problem
 from hardrl.envs.registry import FAMILIES
 from hardrl.envs.single import ProblemEnv
-from hardrl.errors import InputError
-from hardrl.options import check_options, load, one_of, parse_spec
-from hardrl.tasks.task import Task
-from hardrl.tasks.worlds import EnvWorld, ProblemWorld, World
+from hardrl.options import check_options, load, one_of
+from hardrl.tasks.priors.hypotheses import block_mdp_class, linear_mdp_class, linear_mixture_class
+from hardrl.tasks.priors.keys import key_prior
+from hardrl.tasks.sources import EnvSource, ProblemSource, UserEnvSource
+from hardrl.types import Function, Options
 
-_LENGTH_EPISODES, _PROBE_EPISODES, _PROBE_STEPS = 20, 200, 100_000
+USUAL_LADDER = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
+_UPPER_RUNGS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
+_STATES = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
+_LINEAR_BUDGET = 2_000_000  # Linear agents average over batches of thousands of episodes.
 
 
 @dataclass(frozen=True)
 class Family:
     """`build(size, instance, **options)` is a Problem class, or a user's function that returns an Env."""
 
-    build: Callable[..., Any]
-    options: Mapping[str, Any] = field(default_factory=dict)
+    build: Function
+    ladder: tuple[int, ...] = USUAL_LADDER  # the sizes that a grid climbs
+    budget: int = 10_000
+    planned_top: int = 128  # A sweep that plans itself continues the ladder this far.
+    priors: Mapping[str, Function] = field(default_factory=dict)  # functions of an instance, by name
+    bellman_bound: bool = False  # whether Theorem 3.6's bound of 2^(size − 1) attempts applies
+    # Gives the options with files replaced by their content, and the only sizes that those files have.
+    read_files: Callable[[Options], tuple[Options, tuple[int, ...]]] | None = None
+    options: Options = field(default_factory=dict)
+    file_sizes: tuple[int, ...] = ()
+
+    def with_options(self, options: Options) -> "Family":
+        options, sizes = self.read_files(options) if self.read_files else (options, ())
+        return replace(self, options=options, file_sizes=sizes)
 
     @property
-    def is_built_in(self) -> bool:
-        return self.traits is not _UsersTraits
+    def problem_class(self) -> type[Problem]:
+        """It states the limits of the size, and whether there is a verdict."""
+        return self.build if isinstance(self.build, type) and issubclass(self.build, Problem) else Problem
 
     @property
-    def traits(self) -> type[Problem]:
-        """The class that states the family's ladder, budget and limits."""
-        return (
-            self.build if isinstance(self.build, type) and issubclass(self.build, Problem) else _UsersTraits
-        )
+    def grid_sizes(self) -> tuple[int, ...]:
+        return self.file_sizes or self.ladder
 
-    def world(self, size: int, instance: int) -> World:
+    @property
+    def planned_sizes(self) -> tuple[int, ...]:
+        """The sizes that a sweep may choose when it plans itself."""
+        if self.file_sizes or not self.problem_class.has_verdict:
+            return self.grid_sizes
+        rungs = {min(rung, self.planned_top, self.problem_class.size_limits[1]) for rung in _UPPER_RUNGS}
+        return (*self.ladder, *sorted(rung for rung in rungs if rung > self.ladder[-1]))
+
+    def source(self, size: int, instance: int) -> EnvSource:
         build = partial(self.build, size, instance, **self.options)
         built = build()
         if isinstance(built, Problem | ProblemEnv):
-            return ProblemWorld(built if isinstance(built, Problem) else built.problem)
-        with _as_env(built) as env:
-            stated = _stated_horizon(env)
-            lengths = {stated} if stated else _probe(env, _LENGTH_EPISODES)[0]
-        if len(lengths) == 1:
-            return EnvWorld(build, max(lengths))
-        # A good episode may well outlast every random one.
-        return EnvWorld(build, max(size, *lengths), horizon_is_known=False)
-
-    def check_reports_success(self, size: int) -> None:
-        """Refuse a user's environment on which no run could ever succeed."""
-        if not self.is_built_in:
-            with _as_env(self.build(size, 0, **self.options)) as env:
-                if not any(_probe(env, episodes)[1] for episodes in (1, _PROBE_EPISODES)):
-                    raise InputError('the family must report info["is_success"] on each episode\'s last step')
+            return problem_source(built if isinstance(built, Problem) else built.problem)
+        return UserEnvSource.probed(build, built, size)
 
 
-class _UsersTraits(Problem):
-    ladder = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
-    size_limits = (1, 10**12)
+_DECLARED = (
+    Family(Aggregate, priors={"keys": key_prior}, bellman_bound=True),
+    # Learners take exponential time on flip, and at 128 one run takes many minutes.
+    Family(
+        Flip,
+        (4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 56, 64, 80, 100),
+        planned_top=100,
+        read_files=with_formula_sizes,
+    ),
+    Family(Needle, USUAL_LADDER[:-1]),
+    Family(DeepSea),
+    Family(Gridworld, USUAL_LADDER[1:], read_files=with_map_read),
+    Family(LinearTree, USUAL_LADDER[:-1], _LINEAR_BUDGET),
+    Family(Amplifier, (2, 4, 9, 16, 25), _LINEAR_BUDGET),
+    Family(LinearMdp, _STATES, _LINEAR_BUDGET, priors={"hypotheses": linear_mdp_class}),
+    Family(LinearMixture, _STATES, _LINEAR_BUDGET, priors={"hypotheses": linear_mixture_class}),
+    Family(BlockMdp, _STATES, _LINEAR_BUDGET, priors={"hypotheses": block_mdp_class}),
+    Family(ManyActions, (2, 4, 6, 8, 10, 12, 14, 16, 20, 24), _LINEAR_BUDGET),
+)
 
 
-def built_in_family(name: str, options: Mapping[str, Any]) -> Family:
+def family_of(build: Function) -> Family:
+    """A Problem class belongs to its base's family, and may state its own `ladder`, `budget` or `priors`."""
+    problem_class = Family(build).problem_class
+    base = next((one for one in _DECLARED if issubclass(problem_class, one.problem_class)), Family(build))
+    stated = [name for name in ("ladder", "budget", "planned_top", "priors") if hasattr(problem_class, name)]
+    return replace(base, build=build, **{name: getattr(problem_class, name) for name in stated})
+
+
+def built_in_family(name: str, options: Options) -> Family:
     problem_class = load(FAMILIES[one_of("family", name, FAMILIES)])
     check_options(name, problem_class, 2, options)
-    return Family(problem_class, options)
+    return family_of(problem_class).with_options(options)
 
 
-def agent_seed(size: int, seed: int) -> int:
-    """The agent's seed in the run (size, seed). The instance is drawn from another stream."""
-    return derive_seed("agent", size, seed) % 2**31
-
-
-def make_task(
-    family: str | Callable[..., Any],
-    size: int,
-    seed: int = 0,
-    budget: int | None = None,
-    *,
-    stops_on_success: bool = False,
-    **options: Any,
-) -> Task:
-    """The task of one run of a sweep, for calling an agent directly."""
-    if isinstance(family, str):
-        name, typed = parse_spec(family)
-        chosen = built_in_family(name, typed | options)
-    else:
-        chosen = Family(family, options)
-    return Task(
-        chosen.world(size, seed),
-        budget=chosen.traits.budget if budget is None else budget,
-        seed=agent_seed(size, seed),
-        size=size,
-        stops_on_success=stops_on_success,
-    )
-
-
-def _as_env(built: Any) -> gymnasium.Env[Any, Any]:
-    if not isinstance(built, gymnasium.Env):
-        raise InputError(f"a family must return a gymnasium.Env, not {type(built).__name__}")
-    return built
-
-
-def _stated_horizon(env: gymnasium.Env[Any, Any]) -> int | None:
-    stated = (
-        env.get_wrapper_attr(name) for name in ("_max_episode_steps", "horizon") if env.has_wrapper_attr(name)
-    )
-    return next((int(steps) for steps in stated if steps), None)
-
-
-def _probe(env: gymnasium.Env[Any, Any], episodes: int) -> tuple[set[int], bool]:
-    """The lengths of some uncounted random episodes, and whether any ended with `is_success` in its info."""
-    env.action_space.seed(0)
-    lengths, reports = set(), False
-    for episode in range(episodes):
-        env.reset(seed=episode)
-        for length in range(1, _PROBE_STEPS + 1):
-            _, _, terminated, truncated, info = env.step(env.action_space.sample())
-            if terminated or truncated:
-                lengths.add(length)
-                reports = reports or "is_success" in info
-                break
-        else:
-            raise InputError(
-                f"a random episode of the family did not end within {_PROBE_STEPS:,} steps, so a budget of "
-                "episodes would never stop an agent. Wrap the environment in gymnasium.wrappers.TimeLimit"
-            )
-    return lengths, reports
+def problem_source(problem: Problem) -> ProblemSource:
+    return ProblemSource(problem, family_of(type(problem)).priors)

@@ -1,20 +1,18 @@
 """Playing the policy that an agent returned, to see whether it succeeds."""
 
+import inspect
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from hardrl.envs.problem import Problem
 from hardrl.tasks.task import Task
 
 _EPISODES, _WINDOWS = 20, 3
-# Where the horizon is only a guess, a policy that walks in circles may never end its episode.
-_LONGEST_IN_HORIZONS = 100
 
 
-def play_policy(
-    task: Task, returned: Any, rules: Problem | type[Problem], episodes: int | None = None
-) -> None:
+def play_policy(task: Task, returned: Any, rules: Problem | type[Problem], episodes: int = 0) -> None:
     """Play counted episodes, by default for a short while, under the options that the agent chose.
 
     `returned` is a function of an observation, or a model with `predict` as in Stable-Baselines3.
@@ -22,17 +20,41 @@ def play_policy(
     policy = getattr(returned, "predict", returned)
     if not callable(policy) or not rules.has_verdict:
         return
+    episodes = episodes or (_WINDOWS * rules.low_regret.window if rules.low_regret else _EPISODES)
+    model = getattr(policy, "__self__", None) if getattr(policy, "__name__", "") == "predict" else None
+    if hasattr(model, "get_env") and _play_in_its_wrappers(task, model, episodes):
+        return
     env = task.make_env(**task.env_options)
-    if episodes is None:
-        episodes = _WINDOWS * rules.low_regret.window if rules.low_regret else _EPISODES
+    expected = getattr(model, "observation_space", env.observation_space)
+    if expected.shape != env.observation_space.shape:
+        task.record(gave_up=f"its model was not played: it expects {expected}, but came without its wrappers")
+        return
+    greedy = (
+        {"deterministic": True} if model and "deterministic" in inspect.signature(policy).parameters else {}
+    )
     for _ in range(episodes):
-        observation, _ = env.reset()
-        for _ in range(_LONGEST_IN_HORIZONS * task.horizon):
-            action = policy(observation)
+        (observation, _), ended = env.reset(), False
+        while not ended:
+            action = policy(observation, **greedy)
             if isinstance(action, tuple) and not isinstance(env.action_space, spaces.Tuple):
                 action = action[0]  # `predict` adds a recurrent state.
             observation, _, terminated, truncated, _ = env.step(action)
-            if terminated or truncated:
-                break
+            ended = terminated or truncated
         if task.solved:
             return
+
+
+def _play_in_its_wrappers(task: Task, model: Any, episodes: int) -> bool:
+    """Play a model of Stable-Baselines3 where it was trained. False if that is no environment of the task."""
+    if (envs := model.get_env()) is None:
+        return False
+    if normalizer := model.get_vec_normalize_env():
+        normalizer.training = False
+    observations, state, starts, steps = envs.reset(), None, np.ones(envs.num_envs, bool), task.steps
+    while episodes > 0 and not task.solved:
+        actions, state = model.predict(observations, state, starts, deterministic=True)
+        observations, _, starts, _ = envs.step(actions)
+        if task.steps == steps:
+            return False
+        episodes -= int(starts.sum())
+    return True

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hardrl.envs.assign import Assign
 from hardrl.envs.dynamics import Array
+from hardrl.envs.formulas.assign import Assign
 from hardrl.errors import Stop
 from hardrl.sat.cnf import Cnf
 from hardrl.tasks.playout import play_policy

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
-import gymnasium
 import numpy as np
-from gymnasium.vector import VectorEnv
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
@@ -15,25 +13,24 @@ from hardrl.envs.noise import derive_seed, new_noise
 from hardrl.envs.problem import Problem
 from hardrl.envs.registry import SHELL_OPTIONS
 from hardrl.errors import InputError
-from hardrl.options import one_of, real_number
-from hardrl.records.runs import DIAGNOSTICS, RUN_COLUMNS
-from hardrl.tasks.counted import CountedEnv, CountedVectorEnv, seeded_copy
-from hardrl.tasks.game import Game, new_game
-from hardrl.tasks.priors import priors_of
-from hardrl.tasks.sheet import RUNNING, Sheet
-from hardrl.tasks.simulation import CountedSimulator
-from hardrl.tasks.tally import Tally, left_process
-from hardrl.tasks.worlds import EnvWorld, ProblemWorld, World
+from hardrl.options import one_of, parse_spec, real_number
+from hardrl.records.runs import CUT_EPISODES, DIAGNOSTICS, RUN_COLUMNS
+from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv, seeded_copy
+from hardrl.tasks.counted_simulator import CountedSimulator
+from hardrl.tasks.counting.counter import Counter, left_process
+from hardrl.tasks.families import built_in_family, family_of, problem_source
+from hardrl.tasks.game import CompiledEnv, new_compiled_env
+from hardrl.tasks.sources import EnvSource, UserEnvSource
+from hardrl.types import Env, Function, Options, Space, VectorEnv
 
-Policy = Callable[[Any], Any]
-_OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, "env_options", "crash"}
+_OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CUT_EPISODES, "env_options", "crash"}
 
 
 class NotOffered(InputError, AttributeError):
     """The task lacks what was asked for, so `hasattr(task, name)` is False."""
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """A snapshot of `value` in which NumPy's and PyTorch's numbers are Python's, keys included."""
     if isinstance(value, dict):
         return {
@@ -44,6 +41,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_plain, value))
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _as_json(values: Options) -> Options:
+    return json.loads(json.dumps(_plain(values), default=repr, skipkeys=True))
 
 
 class Task:
@@ -59,35 +60,39 @@ class Task:
 
     def __init__(
         self,
-        world: World,
+        source: EnvSource,
         *,
         budget: int,
         seed: int = 0,
         size: int = 0,
         stops_on_success: bool = False,
-        sheet: Sheet | None = None,
+        counter: Counter | None = None,
         cap: int | None = None,
+        report: Callable[[str, Options], None] | None = None,
     ) -> None:
-        self._world, self._problem = world, world.problem
+        """`report` is told each addition to "records" or "options" as JSON data, as soon as it is made."""
+        self._source, self._problem = source, source.problem
         self.size, budget = size, limits.whole_number("budget", budget, most=limits.BUDGET)
         self.seed = limits.whole_number("seed", seed, least=0, most=2**31 - 1)
-        self.horizon, self.return_range = world.horizon, world.return_range
-        self.observation_space = world.observation_space
-        self._priors = priors_of(world.problem)
-        self.offers = frozenset(world.offers | {f"prior:{name}" for name in self._priors})
+        self.horizon, self.return_range = source.horizon, source.return_range
+        self.observation_space = source.observation_space
+        self.offers = frozenset(source.offers)
         self.records: dict[str, Any] = {}
         self.env_options: dict[str, Any] = {}
-        rules = world.problem or Problem
+        rules = source.problem or Problem
         stops = stops_on_success and rules.has_verdict
         # The report holds the share of right keys against a coin's, which needs two actions.
-        keys = rules.keys if world.problem and world.problem.num_actions == 2 else Problem.keys
-        self._tally = Tally(sheet or Sheet(), budget, cap or budget, keys, rules.low_regret, stops)
-        self._streams = 0
+        keys = rules.keys if source.problem and source.problem.num_actions == 2 else Problem.keys
+        self._counter, self._report, self._streams = counter or Counter(), report, 0
+        self._counter.start(budget, cap or budget, keys, rules.low_regret, stops)
+        self.largest_batch = 0  # The most episodes that an environment made so far plays at once.
+        if isinstance(source, UserEnvSource):
+            source.on_cut = lambda: self._record({CUT_EPISODES: self.records.get(CUT_EPISODES, 0) + 1})
 
     @classmethod
     def from_env(
         cls,
-        make_env: Callable[..., gymnasium.Env[Any, Any]],
+        make_env: Callable[..., Env],
         *,
         horizon: int,
         budget: int,
@@ -118,29 +123,31 @@ class Task:
             "simulate": simulate,
             "states": states,
         }
-        return cls(EnvWorld(make_env, horizon, (low, high), extras), budget=budget, seed=seed, size=horizon)
+        return cls(
+            UserEnvSource(make_env, horizon, (low, high), extras), budget=budget, seed=seed, size=horizon
+        )
 
     @classmethod
     def from_problem(cls, problem: Problem, **settings: Any) -> Self:
-        return cls(ProblemWorld(problem), **settings)
+        return cls(problem_source(problem), **settings)
 
     @cached_property
-    def action_space(self) -> gymnasium.Space[Any]:
-        return seeded_copy(self._world.action_space, "task actions", self.seed)
+    def action_space(self) -> Space:
+        return seeded_copy(self._source.action_space, "task actions", self.seed)
 
     @property
     def budget(self) -> int:
         """The episodes allowed."""
-        self._tally.head["read_budget"] = 1  # A larger budget could change this run.
-        return int(self._tally.head["budget"])
+        self._counter.totals["read_budget"] = 1  # A larger budget could change this run.
+        return self._counter["budget"]
 
     @property
     def episodes(self) -> int:
-        return int(self._tally.head["episodes"])
+        return self._counter["episodes"]
 
     @property
     def steps(self) -> int:
-        return int(self._tally.head["steps"])
+        return self._counter["steps"]
 
     @property
     def remaining(self) -> int:
@@ -149,54 +156,52 @@ class Task:
 
     @property
     def solved(self) -> bool:
-        return bool(self._tally.head["solved"])
+        return bool(self._counter.totals["solved"])
 
     @property
     def stopped(self) -> bool:
         """Whether the next step would be refused, whatever it is."""
-        return bool(self._tally.head["halt"] != RUNNING or self._tally.head["expired"])
+        return self._counter.status is not None
 
     @property
     def winning_observation(self) -> Any:
         """The last observation of an episode that the agent won, or None."""
-        won = self._tally.winning_observation
+        won = self._counter.winning_observation
         return self._game_win if won is None and self.solved and "_game_win" in vars(self) else won
 
-    def make_env(self, **options: Any) -> gymnasium.Env[Any, Any]:
+    def make_env(self, **options: Any) -> Env:
         """A new counted environment. The options change what is seen or paid, never the instance."""
-        self._note(options)
-        return CountedEnv(self._world.make_env(**options), self._tally, self._new_stream())
+        self._note(options, 1)
+        return CountedEnv(self._source.make_env(**options), self._counter, self._new_stream())
 
-    def make_vec(self, n: int, **options: Any) -> VectorEnv[Any, Any, Any]:
+    def make_vec(self, n: int, **options: Any) -> VectorEnv:
         """`n` counted environments that step together. It also takes `autoreset_mode` and `copy`."""
-        self._note(options)
-        return CountedVectorEnv(self._world.make_vec(n, **options), self._tally, self._new_stream())
+        self._note(options, limits.whole_number("num_envs", n, most=limits.BATCH))
+        return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
 
-    def game(self) -> Game:
+    def game(self) -> CompiledEnv:
         """A new counted environment for compiled code; see `hardrl.tasks.game`."""
-        self._tally.check_process()
+        self._note({}, 1)
         if self._problem is None:
             raise self._lacks("game")
-        return new_game(self._problem, new_noise(self._new_stream()), self._tally.books, self._game_win)
+        return new_compiled_env(
+            self._problem, new_noise(self._new_stream()), self._counter.arrays, self._game_win
+        )
 
     def prior(self, name: str) -> Any:
         """One of the family's priors, the declared exception to giving no ground truth."""
-        return self._priors[one_of("prior", name, self._priors)](self._problem)
+        return self._source.priors[one_of("prior", name, self._source.priors)](self._problem)
 
     def record(self, **values: Any) -> None:
         """Store numbers, text or booleans with the run, as columns of runs.csv."""
-        for name, value in values.items():
-            if name in _OWN_COLUMNS:
-                raise InputError(f"{name} is a column that hardrl fills itself; record under another name")
-            self.records[name] = _plain(value)
+        for name in _OWN_COLUMNS.intersection(values):
+            raise InputError(f"{name} is a column that hardrl fills itself; record under another name")
+        self._record(values)
 
-    def close(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """End the task, and return its records and the agent's environment options as plain JSON data."""
-        self._tally.close()
-        records, options = json.loads(
-            json.dumps(_plain([self.records, self.env_options]), default=repr, skipkeys=True)
-        )
-        return records, options
+    def _record(self, values: Options) -> None:
+        self.records.update({name: _plain(value) for name, value in values.items()})
+        if self._report:
+            self._report("records", _as_json(values))
 
     @cached_property
     def _game_win(self) -> Array:
@@ -207,9 +212,13 @@ class Task:
         self._streams += 1
         return derive_seed("environment", self.size, self.seed, self._streams)
 
-    def _note(self, options: dict[str, Any]) -> None:
-        self._tally.check_process()
-        self.env_options.update({name: value for name, value in options.items() if name not in SHELL_OPTIONS})
+    def _note(self, options: Options, batch: int) -> None:
+        self._counter.check_process()
+        self.largest_batch = max(self.largest_batch, batch)
+        chosen = {name: value for name, value in options.items() if name not in SHELL_OPTIONS}
+        self.env_options.update(chosen)
+        if chosen and self._report:
+            self._report("options", _as_json(chosen))
 
     def _lacks(self, name: str) -> NotOffered:
         return NotOffered(
@@ -223,11 +232,40 @@ class Task:
             raise self._lacks(name)
         if name == "simulate":
             seed = derive_seed("simulator", self.size, self.seed)
-            return vars(self).setdefault(name, CountedSimulator(self._world, self._tally, seed))
-        return vars(self).setdefault(name, self._world.offered(name))
+            return vars(self).setdefault(name, CountedSimulator(self._source, self._counter, seed))
+        return vars(self).setdefault(name, self._source.offered(name))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
     def __reduce__(self) -> NoReturn:
         raise left_process()
+
+
+def agent_seed(size: int, seed: int) -> int:
+    """The agent's seed in the run (size, seed). The instance is drawn from another stream."""
+    return derive_seed("agent", size, seed) % 2**31
+
+
+def make_task(
+    family: str | Function,
+    size: int,
+    seed: int = 0,
+    budget: int | None = None,
+    *,
+    stops_on_success: bool = False,
+    **options: object,
+) -> Task:
+    """The task of one run of a sweep, for calling an agent directly."""
+    if isinstance(family, str):
+        name, typed = parse_spec(family)
+        chosen = built_in_family(name, typed | options)
+    else:
+        chosen = family_of(family).with_options(options)
+    return Task(
+        chosen.source(size, seed),
+        budget=chosen.budget if budget is None else budget,
+        seed=agent_seed(size, seed),
+        size=size,
+        stops_on_success=stops_on_success,
+    )

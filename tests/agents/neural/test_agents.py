@@ -14,7 +14,8 @@ from gymnasium import spaces
 import hardrl
 from hardrl.agents.registry import load_agent
 from hardrl.envs.registry import FAMILIES
-from hardrl.options import load, parse_spec
+from hardrl.options import parse_spec
+from hardrl.tasks.families import built_in_family
 
 torch = pytest.importorskip("torch")
 NAMES = ["ppo", "dqn", "her", "alphazero"]
@@ -76,7 +77,7 @@ def test_the_seed_decides_the_run(name):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("name", ["ppo", "dqn", "alphazero"])
 def test_every_family_can_be_played(name, family):
-    size = load(FAMILIES[family]).default_sizes({})[0]
+    size = built_in_family(family, {}).ladder[0]
     task = hardrl.make_task(family, size, budget=24)
     policy = run(name, task)
     assert task.episodes > 12

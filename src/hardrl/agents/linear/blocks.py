@@ -16,7 +16,8 @@ from hardrl.agents.linear.spanner import barycentric_spanner
 from hardrl.agents.observations import as_key
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 MOST_DRAWS = 10_000  # of a reward, when their number is fitted to the budget
 SHARE_OF_BUDGET = 0.8  # the rest is left for playing the policy

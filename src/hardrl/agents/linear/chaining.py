@@ -19,7 +19,8 @@ from hardrl.agents.needs import needs, require
 from hardrl.agents.observations import as_key, count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError, Stop
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _BATCH = 2**14
 _BATCH_ENTRIES = 2**22  # of the features that are computed at once

@@ -14,7 +14,8 @@ from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.agents.needs import needs
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 # The share of φ that may lie outside the span of the equations. Rounding to float32 must not pass for news.
 _KNOWN = 1e-5

@@ -13,7 +13,8 @@ from hardrl.agents.linear.lsvi_level import Level, TooLarge
 from hardrl.agents.needs import needs
 from hardrl.errors import Stop
 from hardrl.options import real_number
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 BONUS, STALENESS = 0.1, 0.1
 

@@ -9,7 +9,7 @@ import numpy as np
 from hardrl.agents.observations import as_key, count_actions
 from hardrl.compiling import kernel
 from hardrl.envs.dynamics import ONGOING, Array
-from hardrl.tasks.game import HALTED, Game, play, restart
+from hardrl.tasks.game import HALTED, CompiledEnv, play, restart
 from hardrl.tasks.task import Task
 
 _SLICE_STEPS = 2**20
@@ -97,7 +97,7 @@ class Graph:
 
 
 @kernel
-def _replay(game: Game, actions: Array, repeats: int, totals: Array) -> int:
+def _replay(game: CompiledEnv, actions: Array, repeats: int, totals: Array) -> int:
     """Add the rewards of each step to `totals`, and return how many replays were completed."""
     for made in range(repeats):
         restart(game)

@@ -23,7 +23,8 @@ from hardrl.agents.needs import needs
 from hardrl.agents.observations import require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _DRAWS, _LEAST_DRAWS = 10_000, 16
 _STATES_TO_AFFORD = 50  # whose every draw ends an episode

@@ -11,7 +11,8 @@ from typing import Any
 from hardrl.agents.needs import needs
 from hardrl.agents.neural.extra import require_extra
 from hardrl.options import keyword_options
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 
 def _check(name: str, task: Task, /, **options: Any) -> None:

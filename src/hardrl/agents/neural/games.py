@@ -19,7 +19,8 @@ from hardrl.agents.neural.settings import (
 )
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _GAMES_KEPT = 256  # by default; older games were played by a weaker search
 Move = tuple[Any, Array, float]  # an observation, the search's policy there, and the reward that followed

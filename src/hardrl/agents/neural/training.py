@@ -15,7 +15,8 @@ from hardrl.agents.neural.settings import input_width
 from hardrl.agents.neural.vec_env import Sb3VecEnv
 from hardrl.errors import InputError, Stop
 from hardrl.options import one_of
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _GOAL_KEYS = {"observation", "achieved_goal", "desired_goal"}
 _HER_NEEDS = (

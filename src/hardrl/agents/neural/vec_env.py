@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 from hardrl.envs.dynamics import Array
 from hardrl.envs.vector import ProblemVectorEnv
 from hardrl.errors import InputError
-from hardrl.tasks.counted import CountedVectorEnv
+from hardrl.tasks.counted_envs import CountedVectorEnv
 
 Info = dict[str, Any]
 _TAKE_RESET_MASKS = (CountedVectorEnv, ProblemVectorEnv, SyncVectorEnv, AsyncVectorEnv)

@@ -8,8 +8,8 @@ from hardrl.agents.symbolic.memory import cell
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import uniform
-from hardrl.tasks.game import Game, play, restart
-from hardrl.tasks.task import Policy
+from hardrl.tasks.game import CompiledEnv, play, restart
+from hardrl.types import Policy
 
 # Compiled loops return to Python after about this many elementary steps.
 SLICE_WORK = 2**22
@@ -23,7 +23,7 @@ def draw_bit(noise: Array, mass_0: float, mass_1: float) -> int:
 
 
 @kernel
-def play_attempt(game: Game, bits: Array, steps: int) -> int:
+def play_attempt(game: CompiledEnv, bits: Array, steps: int) -> int:
     """Play the first `steps` bits as one episode, and return the last outcome."""
     restart(game)
     for variable in range(steps):

@@ -13,7 +13,8 @@ from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, check_memory
 from hardrl.errors import InputError
 from hardrl.options import real_number
 from hardrl.tasks.priors.keys import KeyPrior, UniversalFunction, ValueFunction
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _EVEN = 0.5
 _LEAST_WEIGHT = 1e-6  # At 0 the right product would never be drawn.

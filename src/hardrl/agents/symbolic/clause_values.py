@@ -39,7 +39,8 @@ from hardrl.envs.dynamics import FAILURE, Array
 from hardrl.errors import InputError
 from hardrl.sat.cnf import offsets_of
 from hardrl.tasks.game import look
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _SWEPT, _REFUTED = -1, -2
 

@@ -28,7 +28,7 @@ from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import FAILURE, Array
 from hardrl.envs.noise import new_noise
 from hardrl.sat.aggregation import aggregate
-from hardrl.tasks.game import Game
+from hardrl.tasks.game import CompiledEnv
 from hardrl.tasks.priors.keys import KeyPrior
 from hardrl.tasks.task import Task
 
@@ -58,7 +58,7 @@ def learn_implicit(task: Task, prior: KeyPrior, weight: float, hindsight: bool, 
 
 @kernel
 def _attempt_slice(
-    game: Game, survivors: Survivors, functions: _Functions, noise: Array, bits: Array, attempts: int
+    game: CompiledEnv, survivors: Survivors, functions: _Functions, noise: Array, bits: Array, attempts: int
 ) -> int:
     """Return the outcome of the last attempt."""
     for _ in range(attempts):

@@ -30,8 +30,9 @@ from hardrl.agents.symbolic.nogoods import (
 )
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import SUCCESS, Array
-from hardrl.tasks.game import HALTED, Game
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.game import HALTED, CompiledEnv
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _SEARCHING, _OVER, _REFUTED = 0, 1, 2
 _CONFLICT_CLAUSES = 2**18
@@ -77,7 +78,7 @@ def resolution(task: Task, *, memory: int = DEFAULT_MEMORY) -> Policy:
 
 
 @kernel
-def _search_slice(game: Game, nogoods: Nogoods, search: _Search) -> int:
+def _search_slice(game: CompiledEnv, nogoods: Nogoods, search: _Search) -> int:
     progress, cells, n = search.progress[0], nogoods.cells, len(search.bits)
     progress.work = 0
     while progress.work < SLICE_WORK and cells[FREE] + TERMS + n <= len(cells):

@@ -14,7 +14,8 @@ from hardrl.agents.needs import needs
 from hardrl.agents.observations import as_key, count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 _BATCH = 4096
 _STACK_BYTES = 2**26

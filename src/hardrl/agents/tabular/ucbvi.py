@@ -31,8 +31,9 @@ from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import new_noise
 from hardrl.errors import Stop
 from hardrl.options import real_number
-from hardrl.tasks.game import HALTED, Game, look, play, restart
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.game import HALTED, CompiledEnv, look, play, restart
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 BONUS = 0.15
 _SLICE_BACKUPS = 2**21
@@ -77,7 +78,7 @@ def _player(task: Task) -> Callable[[Model, Array], None]:
 
 
 @kernel
-def _play_game(game: Game, seen: Array, model: Model, noise: Array) -> None:
+def _play_game(game: CompiledEnv, seen: Array, model: Model, noise: Array) -> None:
     """Play episodes for a moment. `seen` is a view of the bytes that `look` writes."""
     pause = model.head[0].backups + _SLICE_BACKUPS
     while has_room(model) and model.head[0].backups < pause:

@@ -54,7 +54,6 @@ class DeepSea(Levelled):
     """bsuite's test of deep exploration: only paying to move right at every step finds the treasure."""
 
     size_name = "side"
-    ladder = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
     size_limits = (1, 2_048)
     num_actions = 2
     return_range = (-_COST, 1.0)

@@ -1,6 +1,5 @@
 """A grid with walls, goals worth +1 and pits worth −1: few states, so tabular methods are polynomial."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from hardrl.envs.noise import uniform
 from hardrl.envs.planning import backward_induction
 from hardrl.errors import InputError
 from hardrl.options import real_number
+from hardrl.types import Options
 
 ROW, COLUMN = 1, 2
 _DIRECTIONS = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])  # left, down, right, up
@@ -47,7 +47,6 @@ class Gridworld(Levelled):
     """Walk around walls and pits to a goal, on a generated map or your own."""
 
     size_name = "side"
-    ladder = (3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
     size_limits = (3, 256)
     num_actions = 4
     fixed_length = False
@@ -82,18 +81,6 @@ class Gridworld(Levelled):
         self.start = np.append(0, np.argwhere(grid == START)[0])
         self.raw_space = spaces.MultiDiscrete([horizon + 1, *grid.shape])
         self.low_regret = NEAR_OPTIMAL if slip else None
-
-    @classmethod
-    def default_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
-        if options.get("map") is None:
-            return cls.ladder
-        return (int(np.clip(max(read_map(options["map"]).shape), *cls.size_limits)),)
-
-    @classmethod
-    def read_files(cls, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        if options.get("map") is None:
-            return options
-        return {**options, "map": ["".join(row) for row in read_map(options["map"])]}
 
     def _process(self, odds: Array, payoffs: Array) -> tuple[Any, Array]:
         """Transitions and rewards over the cells, if action a goes in direction b with `odds[a, b]`."""
@@ -156,3 +143,12 @@ def _moves(grid: Array) -> Array:
     marks = np.pad(grid, 1, constant_values=WALL)[ahead[..., 0] + 1, ahead[..., 1] + 1][..., None]
     payoffs = (marks == GOAL).astype(np.int64) - (marks == PIT)
     return np.ascontiguousarray(np.concatenate([np.where(marks == WALL, here, ahead), payoffs], axis=-1))
+
+
+def with_map_read(options: Options) -> tuple[Options, tuple[int, ...]]:
+    """The options with a map's rows in place of its path, and the one size that the map has."""
+    if options.get("map") is None:
+        return options, ()
+    grid = read_map(options["map"])
+    side = int(np.clip(max(grid.shape), *Gridworld.size_limits))
+    return {**options, "map": ["".join(row) for row in grid]}, (side,)

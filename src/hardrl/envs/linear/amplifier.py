@@ -16,7 +16,6 @@ class Amplifier(TableProblem, LevelledLinear):
     """Every policy is worth 0, but errors in fitted values grow exponentially with the horizon."""
 
     size_name = "horizon"
-    ladder = (2, 4, 9, 16, 25)
     size_limits = (1, 1_000)
     has_verdict = False
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
-from hardrl.envs.levels import NEAR_OPTIMAL, LevelledLinear
+from hardrl.envs.levels import NEAR_OPTIMAL
 from hardrl.envs.linear.tables import TableProblem
 
 PRIZE, CONSOLATION = 0.8, 0.1  # mean last rewards
@@ -18,9 +18,7 @@ _BYTES_PER_ENTRY = 40  # a table entry, with the copies made while building
 
 class Lock(TableProblem):
     size_name = "states"
-    ladder = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
     size_limits = (2, 1_000_000)
-    budget = LevelledLinear.budget
     low_regret = NEAR_OPTIMAL
 
     def check_shape(self, size: int, horizon: int, actions: int) -> tuple[int, int, int]:

@@ -56,7 +56,6 @@ class ManyActions(LevelledLinear):
     """Linear values over exponentially many actions, of which one is good and the rest tell nothing."""
 
     size_name = "horizon"
-    ladder = (2, 4, 6, 8, 10, 12, 14, 16, 20, 24)
     size_limits = (1, 30)
     low_regret = NEAR_OPTIMAL
     fixed_length = False

@@ -11,8 +11,8 @@ from functools import cache, partial
 import numpy as np
 
 from hardrl import limits
-from hardrl.envs.aggregate import Aggregate
 from hardrl.envs.dynamics import Array
+from hardrl.envs.formulas.aggregate import Aggregate
 from hardrl.sat.aggregation import keys_first
 from hardrl.sat.cnf import Cnf
 from hardrl.sat.parts import KeyedPart

@@ -11,7 +11,8 @@ from hardrl.agents.needs import needs
 from hardrl.errors import InputError
 from hardrl.limits import whole_number
 from hardrl.options import keyword_options, real_number
-from hardrl.tasks.task import Policy, Task
+from hardrl.tasks.task import Task
+from hardrl.types import Policy
 
 
 def _prepare(player: Player, options: dict[str, Any]) -> tuple[Parts, Settings]:

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hardrl.envs.assign_dynamics import NEXT, falsified_clauses, replay, tabulate, write_signs
 from hardrl.envs.dynamics import Array
-from hardrl.envs.goals import GOALS, signs
+from hardrl.envs.formulas.assign_dynamics import NEXT, falsified_clauses, replay, tabulate, write_signs
+from hardrl.envs.formulas.goals import GOALS, signs
 from hardrl.envs.problem import Problem
 from hardrl.errors import InputError
 from hardrl.options import one_of
@@ -22,7 +22,6 @@ from hardrl.sat.prefixes import PrefixOracle
 class Assign(Problem):
     """Set the variables of a formula in order; the last step pays 1 if every clause holds."""
 
-    view_options = ("observation", "reward", "goal")
     offered = ("formula", "scopes")
     num_actions = 2
     tracks_regret = False
@@ -68,7 +67,9 @@ class Assign(Problem):
     def view(self, **options: Any) -> Self:
         if not options:
             return self
-        viewed = copy.copy(super().view(**options))
+        for option in options:
+            one_of("environment option", option, self._view)
+        viewed = copy.copy(self)
         viewed._set_view(**{**self._view, **options})
         return viewed
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hardrl.compiling import inline, kernel
-from hardrl.envs.bits import popcount, spread_16_signs, spread_64_signs
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
+from hardrl.envs.formulas.bits import popcount, spread_16_signs, spread_64_signs
 from hardrl.envs.noise import uniform
 
 LEVEL, MID, DISTANCE, CLAUSE, OPEN = 0, 1, 2, 3, 4

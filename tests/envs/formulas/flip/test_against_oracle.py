@@ -7,8 +7,8 @@ import pytest
 from oracles.flip import F, first_falsified, literal_twin
 
 from hardrl import Cnf
-from hardrl.envs.flip import nearby
-from hardrl.envs.flip.problem import Flip
+from hardrl.envs.formulas.flip import nearby
+from hardrl.envs.formulas.flip.problem import Flip
 from hardrl.envs.simulator import simulate
 from hardrl.envs.single import ProblemEnv
 

@@ -1,13 +1,13 @@
-"""The two things that can stand behind a task: a built-in problem, or a user's own environment."""
+"""`EnvSource`: what makes a task's environments, from a `Problem` or from a user's own function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self, SupportsFloat
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
@@ -18,20 +18,30 @@ from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv, autoreset
 from hardrl.errors import InputError
 from hardrl.options import check_options
+from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
 Transitions = tuple[Any, Array, Array, Array]  # next observations, rewards, endings, successes
+_HORIZON_NAMES = ("_max_episode_steps", "horizon")
+_LENGTH_EPISODES, _SUCCESS_EPISODES, _PROBE_STEPS = 20, 200, 100_000
+_LONGEST_IN_HORIZONS, _LONGEST_AT_LEAST = 100, 10_000
 
 
-class ProblemWorld:
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+class ProblemSource:
+    def __init__(self, problem: Problem, priors: Mapping[str, Function]) -> None:
+        self.problem, self.priors = problem, priors
         self.horizon, self.return_range = problem.horizon, problem.return_range
         self.observation_space = problem.observation_space
-        self.offers = {"known horizon", "simulate", "game", *problem.offered}
+        self.offers = {
+            "known horizon",
+            "simulate",
+            "game",
+            *problem.offered,
+            *(f"prior:{name}" for name in priors),
+        }
         self.as_batch = problem.as_batch
 
     @cached_property
-    def action_space(self) -> gymnasium.Space[Any]:
+    def action_space(self) -> Space:
         return gymnasium.spaces.Discrete(self.problem.num_actions)
 
     def offered(self, name: str) -> Any:
@@ -39,10 +49,10 @@ class ProblemWorld:
         # A bound method would lead back to the problem, and so to the ground truth.
         return (lambda *arguments, **named: value(*arguments, **named)) if callable(value) else value
 
-    def make_env(self, render_mode: str | None = None, **options: Any) -> gymnasium.Env[Any, Any]:
+    def make_env(self, render_mode: str | None = None, **options: Any) -> Env:
         return ProblemEnv(self.problem.view(**options), render_mode)
 
-    def make_vec(self, num_envs: int, **options: Any) -> VectorEnv[Any, Any, Any]:
+    def make_vec(self, num_envs: int, **options: Any) -> VectorEnv:
         shell = pop_shell_options(options)
         return ProblemVectorEnv(self.problem.view(**options), num_envs, **shell)
 
@@ -50,35 +60,54 @@ class ProblemWorld:
         return simulate(self.problem, observations, actions, rng)
 
 
-class EnvWorld:
+class UserEnvSource:
     """`extras` holds the user's functions of one observation, by the names that a task offers them under."""
 
     problem = None
 
     def __init__(
         self,
-        make_env: Callable[..., gymnasium.Env[Any, Any]],
+        make_env: Callable[..., Env],
         horizon: int,
         return_range: tuple[float, float] = (0.0, 1.0),
         extras: Mapping[str, Any] | None = None,
         horizon_is_known: bool = True,
+        size: int = 0,
     ) -> None:
+        self.priors: Mapping[str, Function] = {}
+        self.on_cut: Callable[[], None] = lambda: None
+        # A budget of episodes would never stop an agent whose episode does not end.
+        self._longest_episode = max(_LONGEST_IN_HORIZONS * max(horizon, size), _LONGEST_AT_LEAST)
         self._make_env, self.horizon, self.return_range = make_env, horizon, return_range
         self._extras = {name: extra for name, extra in (extras or {}).items() if extra is not None}
         self.offers = set(self._extras) | ({"known horizon"} if horizon_is_known else set())
         with self.make_env() as env:
             self.observation_space, self.action_space = env.observation_space, env.action_space
 
+    @classmethod
+    def probed(cls, make_env: Callable[..., Env], sample: object, size: int) -> Self:
+        """With the horizon that `sample` states, or a guess: a good episode may outlast every random one."""
+        with _as_env(sample) as env:
+            stated = (env.get_wrapper_attr(name) for name in _HORIZON_NAMES if env.has_wrapper_attr(name))
+            if horizon := next(filter(None, stated), 0):
+                return cls(make_env, int(horizon), size=size)
+            lengths = {length for length, _ in _random_episodes(env, _LENGTH_EPISODES)}
+        guess = max(lengths) if len(lengths) == 1 else max(size, *lengths)
+        return cls(make_env, guess, horizon_is_known=False, size=size)
+
+    def check_reports_success(self) -> None:
+        """Refuse an environment on which no run could ever succeed."""
+        with self._make_env() as env:
+            if not any("is_success" in info for _, info in _random_episodes(env, _SUCCESS_EPISODES)):
+                raise InputError('the family must report info["is_success"] on each episode\'s last step')
+
     def offered(self, name: str) -> Any:
         return self._states if name == "states" else partial(self._features, name)
 
-    def make_env(self, **options: Any) -> gymnasium.Env[Any, Any]:
+    def make_env(self, **options: Any) -> Env:
         if options:
             check_options("this environment", self._make_env, 0, options)
-        env = self._make_env(**options)
-        if not isinstance(env, gymnasium.Env):
-            raise InputError(f"expected a function that returns a gymnasium.Env, but it returned {env!r}")
-        return env
+        return _EpisodeLimit(_as_env(self._make_env(**options)), self._longest_episode, lambda: self.on_cut())
 
     def make_vec(
         self,
@@ -86,7 +115,7 @@ class EnvWorld:
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,
         **options: Any,
-    ) -> VectorEnv[Any, Any, Any]:
+    ) -> VectorEnv:
         makers = [partial(self.make_env, **options)] * limits.whole_number(
             "num_envs", num_envs, most=limits.BATCH
         )
@@ -126,4 +155,47 @@ class EnvWorld:
         return features[0] if single else features
 
 
-World = ProblemWorld | EnvWorld
+EnvSource = ProblemSource | UserEnvSource
+
+
+class _EpisodeLimit(gymnasium.Wrapper):
+    """As Gymnasium's `TimeLimit`, but it reports each episode that it cuts."""
+
+    def __init__(self, env: Env, limit: int, on_cut: Callable[[], None]) -> None:
+        super().__init__(env)
+        self._limit, self._on_cut, self._steps = limit, on_cut, 0
+
+    def reset(self, **settings: Any) -> tuple[Observation, dict[str, object]]:
+        self._steps = 0
+        return self.env.reset(**settings)
+
+    def step(self, action: object) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, object]]:
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        self._steps += 1
+        if self._steps < self._limit or terminated or truncated:
+            return result
+        self._on_cut()
+        return observation, reward, False, True, info
+
+
+def _as_env(built: object) -> Env:
+    if not isinstance(built, gymnasium.Env):
+        raise InputError(f"expected a function that returns a gymnasium.Env, not {type(built).__name__}")
+    return built
+
+
+def _random_episodes(env: Env, episodes: int) -> Iterator[tuple[int, Options]]:
+    """The length and the last info of each. They are not counted."""
+    env.action_space.seed(0)
+    for episode in range(episodes):
+        env.reset(seed=episode)
+        for length in range(1, _PROBE_STEPS + 1):
+            _, _, terminated, truncated, info = env.step(env.action_space.sample())
+            if terminated or truncated:
+                yield length, info
+                break
+        else:
+            raise InputError(
+                f"a random episode of the family did not end within {_PROBE_STEPS:,} steps, so a budget of "
+                "episodes would never stop an agent. Wrap the environment in gymnasium.wrappers.TimeLimit"
+            )

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.assignments import checked_assignment
+from hardrl.envs.formulas.flip.assignments import checked_assignment
 from hardrl.envs.noise import instance_stream
 from hardrl.errors import InputError
 from hardrl.sat.cnf import Cnf
 from hardrl.sat.dimacs import as_cnf
 from hardrl.sat.generators import unique_solution_cnf
+from hardrl.types import Options
 
 Source = Cnf | str | PathLike[str]
 MOST_GENERATED_VARIABLES = 250  # Proving a solution unique takes exponential time.
@@ -48,3 +49,9 @@ def draw_formula(size: int, instance: int, solution: Any) -> tuple[Cnf, Array]:
     wanted = checked_assignment("solution", solution, size)
     signs = np.where(wanted == planted, 1, -1)[np.abs(formula.literals) - 1]
     return Cnf.from_arrays(formula.literals * signs, formula.offsets, size), wanted
+
+
+def with_formula_sizes(options: Options) -> tuple[Options, tuple[int, ...]]:
+    """The options, and the sizes of the formulas that they give."""
+    formulas = given_formulas(options.get("formula"), options.get("cnf", ()))
+    return options, tuple(sorted({formula.num_vars for formula in formulas}))

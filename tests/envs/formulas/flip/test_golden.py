@@ -9,7 +9,7 @@ import pytest
 from oracles.flip import F, literal_twin
 
 from hardrl import Cnf
-from hardrl.envs.flip.problem import Flip
+from hardrl.envs.formulas.flip.problem import Flip
 
 START = (0, (-1, -1, -1, -1), False)
 LATE = (2, (1, 1, -1, -1), False)

@@ -1,17 +1,17 @@
 """The flip problem with its hidden solution: rewards and ground truth."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.assignments import played_assignment
-from hardrl.envs.flip.dynamics import DISTANCE, NONE
-from hardrl.envs.flip.instances import Source, draw_formula, given_formulas, pick_formula
-from hardrl.envs.flip.nearby import NearbySolutions
-from hardrl.envs.flip.simulator import STAY, FlipSimulator
+from hardrl.envs.formulas.flip.assignments import played_assignment
+from hardrl.envs.formulas.flip.dynamics import DISTANCE, NONE
+from hardrl.envs.formulas.flip.instances import Source, draw_formula, given_formulas, pick_formula
+from hardrl.envs.formulas.flip.nearby import NearbySolutions
+from hardrl.envs.formulas.flip.simulator import STAY, FlipSimulator
 from hardrl.errors import InputError
 from hardrl.sat.solver import solve
 
@@ -22,8 +22,6 @@ class Flip(FlipSimulator):
     """Flip variables until a formula holds. V* and Q* are linear, yet a good policy would decide SAT."""
 
     size_name = "variables v"
-    ladder = (4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 56, 64, 80, 100)
-    planned_top = 100  # Learners take exponential time here, and at 128 one run takes many minutes.
     size_limits = (1, limits.VARIABLES)
     tracks_regret = True
     win_needs_path = True
@@ -58,11 +56,6 @@ class Flip(FlipSimulator):
             self._nearby = NearbySolutions(self.formula, self.solution, is_unique=not formulas)
             can_win = self._nearby.within(self.start_assignment, self.flips)
             self.model = self.model._replace(best_return=float(can_win))
-
-    @classmethod
-    def default_sizes(cls, options: Mapping[str, Any]) -> tuple[int, ...]:
-        formulas = given_formulas(options.get("formula"), options.get("cnf", ()))
-        return tuple(sorted({formula.num_vars for formula in formulas})) or cls.ladder
 
     def values(self, observations: Array) -> Array:
         return self._optimal(observations, STAY)[:, 0]

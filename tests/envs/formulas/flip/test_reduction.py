@@ -11,9 +11,9 @@ from oracles.flip import F, literal_twin
 import hardrl
 from hardrl import Cnf, InputError, Stop
 from hardrl.claims import reduction
-from hardrl.envs.flip import features
-from hardrl.envs.flip.problem import Flip
-from hardrl.envs.flip.simulator import FlipSimulator
+from hardrl.envs.formulas.flip import features
+from hardrl.envs.formulas.flip.problem import Flip
+from hardrl.envs.formulas.flip.simulator import FlipSimulator
 from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv
 from hardrl.sat.solver import Solver

@@ -13,8 +13,8 @@ import numpy as np
 from hardrl import limits
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.dynamics import NONE
-from hardrl.envs.flip.features import Expansion
+from hardrl.envs.formulas.flip.dynamics import NONE
+from hardrl.envs.formulas.flip.features import Expansion
 
 _SLICE_WORK = 2**27
 

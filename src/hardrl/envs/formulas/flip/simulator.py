@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.assignments import checked_assignment, played_assignment
-from hardrl.envs.flip.chance import uniform_chance
-from hardrl.envs.flip.dynamics import (
+from hardrl.envs.formulas.flip.assignments import checked_assignment, played_assignment
+from hardrl.envs.formulas.flip.chance import uniform_chance
+from hardrl.envs.formulas.flip.dynamics import (
     ANY,
     BINARY,
     BY_CLAUSE,
@@ -22,9 +22,9 @@ from hardrl.envs.flip.dynamics import (
     locate,
     read,
 )
-from hardrl.envs.flip.features import Expansion
-from hardrl.envs.flip.gram import gram
-from hardrl.envs.flip.tables import tabulate
+from hardrl.envs.formulas.flip.features import Expansion
+from hardrl.envs.formulas.flip.gram import gram
+from hardrl.envs.formulas.flip.tables import tabulate
 from hardrl.envs.problem import LinearProblem
 from hardrl.errors import InputError
 from hardrl.limits import check_bytes, whole_number

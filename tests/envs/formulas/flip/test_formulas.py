@@ -10,11 +10,12 @@ from oracles.flip import F, first_falsified
 
 import hardrl
 from hardrl import Cnf, InputError
-from hardrl.envs.flip import nearby, problem
-from hardrl.envs.flip.problem import Flip
+from hardrl.envs.formulas.flip import nearby, problem
+from hardrl.envs.formulas.flip.problem import Flip
 from hardrl.envs.single import ProblemEnv
 from hardrl.sat.generators import random_cnf
 from hardrl.sat.solver import count_solutions
+from hardrl.tasks.families import built_in_family
 
 RUNGS = [("any", None), ("any", 1), ("any", 2), ("clause", 2), ("binary", 2), ("binary", None)]
 pytestmark = pytest.mark.filterwarnings("ignore::hardrl.InputWarning")
@@ -166,9 +167,9 @@ def test_generated_formulas_have_one_solution_which_can_be_chosen(size):
 
 def test_instances_take_turns_among_the_files_of_their_size():
     files = [Cnf([[1, 2]]), Cnf(F), Cnf([[1], [2]])]
-    assert Flip.default_sizes({"cnf": files}) == (2, 4)
-    assert Flip.default_sizes({"formula": files[1]}) == (4,)
-    assert Flip.default_sizes({}) == Flip.ladder
+    assert built_in_family("flip", {"cnf": files}).grid_sizes == (2, 4)
+    assert built_in_family("flip", {"formula": files[1]}).grid_sizes == (4,)
+    assert built_in_family("flip", {}).grid_sizes[-1] == 100
     assert [Flip(2, instance, cnf=files).formula for instance in range(3)] == [files[0], files[2], files[0]]
 
 

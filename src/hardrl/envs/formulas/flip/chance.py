@@ -3,7 +3,7 @@
 import numpy as np
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.dynamics import NONE
+from hardrl.envs.formulas.flip.dynamics import NONE
 from hardrl.sat.cnf import Cnf
 
 _MOST_WORK = 2**24

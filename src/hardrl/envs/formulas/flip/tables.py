@@ -1,9 +1,9 @@
-"""From a formula to the tables and the start state of `hardrl.envs.flip.dynamics`."""
+"""From a formula to the tables and the start state of `hardrl.envs.formulas.flip.dynamics`."""
 
 import numpy as np
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.dynamics import CLAUSE, NONE, OPEN, FlipModel
+from hardrl.envs.formulas.flip.dynamics import CLAUSE, NONE, OPEN, FlipModel
 from hardrl.sat.cnf import Cnf
 
 

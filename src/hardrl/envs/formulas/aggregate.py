@@ -6,7 +6,7 @@ from os import PathLike
 
 import numpy as np
 
-from hardrl.envs.assign import Assign
+from hardrl.envs.formulas.assign import Assign
 from hardrl.envs.noise import instance_stream
 from hardrl.errors import InputError
 from hardrl.limits import whole_number
@@ -37,8 +37,6 @@ class Aggregate(Assign):
     """Independent SAT problems joined into one, with a reward only if all are solved."""
 
     size_name = "sub-problems K"
-    ladder = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
-    bellman_bound = True
     size_limits = (1, 100_000)
 
     def __init__(

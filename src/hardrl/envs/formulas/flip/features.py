@@ -14,7 +14,7 @@ import numpy as np
 from hardrl import limits
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import Array
-from hardrl.envs.flip.dynamics import NONE
+from hardrl.envs.formulas.flip.dynamics import NONE
 from hardrl.errors import InputError
 
 # A set's code is the sum of its variables' marks, modulo 8: 1 for being i, 1 for being j, and this for −1.

@@ -6,6 +6,7 @@ import pytest
 
 from hardrl import InputError
 from hardrl.envs.classical.gridworld import Gridworld
+from hardrl.tasks.families import built_in_family
 
 ROWS = ["S..X", ".#..", "X..G"]
 TEXT = "\n".join(ROWS)
@@ -84,7 +85,7 @@ def test_a_map_reads_alike_however_it_was_saved(text, tmp_path):
 
 
 def test_a_map_has_one_size():
-    assert Gridworld.default_sizes({"map": ROWS}) == (4,)
+    assert built_in_family("gridworld", {"map": ROWS}).grid_sizes == (4,)
     assert Gridworld(map="S.G").grid.shape == (1, 3)
 
 

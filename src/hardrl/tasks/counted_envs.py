@@ -1,4 +1,4 @@
-"""Gymnasium environments that enter every step in a tally and show nothing of what they stand in front of."""
+"""Gymnasium environments that count every step, and show nothing of what they stand in front of."""
 
 import copy
 import zlib
@@ -16,18 +16,18 @@ from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import derive_seed
 from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv
-from hardrl.tasks.count import admit_lanes, count_lanes, count_one
-from hardrl.tasks.sheet import EPISODE
-from hardrl.tasks.tally import Tally, left_process
+from hardrl.tasks.counting.counter import Counter, left_process
+from hardrl.tasks.counting.layout import EPISODE
+from hardrl.tasks.counting.rules import admit_lanes, count_lanes, count_one
 
 
 class _Counted:
     """No wrapper: `unwrapped` ends here, so steps through it count and it leads to no ground truth."""
 
-    def _hold(self, inner: Any, tally: Tally, noise_seed: int, lanes: int) -> None:
-        self._inner, self._tally, self._noise_seed, self._seeded = inner, tally, noise_seed, False
+    def _hold(self, inner: Any, counter: Counter, noise_seed: int, lanes: int) -> None:
+        self._inner, self._counter, self._noise_seed, self._seeded = inner, counter, noise_seed, False
         self._lanes = np.zeros(lanes, EPISODE)
-        self._admit = entry_point(admit_lanes, tally.books, self._lanes)
+        self._admit = entry_point(admit_lanes, counter.arrays, self._lanes)
         self._native = isinstance(inner, ProblemEnv | ProblemVectorEnv)
         self.observation_space = inner.observation_space
         self.action_space = inner.action_space
@@ -39,7 +39,7 @@ class _Counted:
 
     def _salted(self, seed: Any) -> Any:
         """The seed for the inner environment. An agent's own seed must not replay the agent's own stream."""
-        self._tally.check_process()
+        self._counter.check_process()
         if seed is None and self._seeded:
             return None
         self._seeded = True
@@ -51,7 +51,7 @@ class _Counted:
         return self._inner.render()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A copy that shares the tally. An episode that it continues counts as one more."""
+        """A copy that shares the counter. An episode that it continues counts as one more."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _inner=copy.deepcopy(self._inner, memo), _lanes=self._lanes.copy())
         twin._lanes["begun"] = 0
@@ -65,9 +65,9 @@ class _Counted:
 
 
 class CountedEnv(_Counted, gymnasium.Env[Any, Any]):
-    def __init__(self, inner: gymnasium.Env[Any, Any], tally: Tally, noise_seed: int) -> None:
-        self._hold(inner, tally, noise_seed, 1)
-        self._count = entry_point(count_one, tally.books, self._lanes, 0, 0.0, False, False)
+    def __init__(self, inner: gymnasium.Env[Any, Any], counter: Counter, noise_seed: int) -> None:
+        self._hold(inner, counter, noise_seed, 1)
+        self._count = entry_point(count_one, counter.arrays, self._lanes, 0, 0.0, False, False)
         self._ended = True
         self.action_space.seed(derive_seed("actions", noise_seed))
 
@@ -80,19 +80,19 @@ class CountedEnv(_Counted, gymnasium.Env[Any, Any]):
         return result
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        tally = self._tally
-        tally.check_process()
-        if not self._admit(tally.books, self._lanes):
-            tally.stop()
+        counter = self._counter
+        counter.check_process()
+        if not self._admit(counter.arrays, self._lanes):
+            counter.stop()
         if self._ended:
             raise ResetNeeded("no episode is under way: call reset() before step()")
         observation, _, terminated, truncated, info = result = self._inner.step(action)
         self._ended = ended = bool(terminated or truncated)
         if won := ended and bool(info.get("is_success")):
-            tally.winning_observation = copy.deepcopy(observation)
+            counter.winning_observation = copy.deepcopy(observation)
         code, regret = (int(action), self._inner.regret) if self._native else (_action_code(action), 0.0)
-        if self._count(tally.books, self._lanes, code, regret, ended, won):
-            tally.stop()
+        if self._count(counter.arrays, self._lanes, code, regret, ended, won):
+            counter.stop()
         return result
 
     def close(self) -> None:
@@ -100,15 +100,15 @@ class CountedEnv(_Counted, gymnasium.Env[Any, Any]):
 
 
 class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
-    def __init__(self, inner: VectorEnv[Any, Any, Any], tally: Tally, noise_seed: int) -> None:
-        self._hold(inner, tally, noise_seed, inner.num_envs)
+    def __init__(self, inner: VectorEnv[Any, Any, Any], counter: Counter, noise_seed: int) -> None:
+        self._hold(inner, counter, noise_seed, inner.num_envs)
         self.num_envs, self.autoreset_mode = inner.num_envs, inner.metadata["autoreset_mode"]
         self.single_observation_space = inner.single_observation_space
         self.single_action_space = seeded_copy(inner.single_action_space, "single actions", noise_seed)
         self._same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._no_regrets, self._none = np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
         example = np.zeros(1, np.int64), self._no_regrets, self._none, self._none, False
-        self._count = entry_point(count_lanes, tally.books, self._lanes, *example)
+        self._count = entry_point(count_lanes, counter.arrays, self._lanes, *example)
         self.action_space.seed(derive_seed("actions", noise_seed))
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -118,10 +118,10 @@ class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
         return result
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
-        tally, inner = self._tally, self._inner
-        tally.check_process()
-        if not self._admit(tally.books, self._lanes):
-            tally.stop()
+        counter, inner = self._counter, self._inner
+        counter.check_process()
+        if not self._admit(counter.arrays, self._lanes):
+            counter.stop()
         observations, _, ended, truncated, info = result = inner.step(actions)
         won = (info.get("final_info", {}) if self._same_step else info).get("is_success", self._none)
         if self._native:
@@ -130,14 +130,14 @@ class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
             codes = np.array([_action_code(one) for one in iterate(inner.action_space, actions)], np.int64)
             regrets, ended = self._no_regrets, ended | truncated
             won = ended & won.astype(bool).reshape(ended.shape)
-        halt = self._count(tally.books, self._lanes, codes, regrets, ended, won, self._same_step)
-        if tally.winning_observation is None and np.count_nonzero(won):
+        halt = self._count(counter.arrays, self._lanes, codes, regrets, ended, won, self._same_step)
+        if counter.winning_observation is None and np.count_nonzero(won):
             last = (
                 info["final_obs"] if self._same_step else list(iterate(self.observation_space, observations))
             )
-            tally.winning_observation = copy.deepcopy(last[won.argmax()])
+            counter.winning_observation = copy.deepcopy(last[won.argmax()])
         if halt:
-            tally.stop()
+            counter.stop()
         return result
 
     def close_extras(self, **options: Any) -> None:

@@ -6,38 +6,38 @@ from typing import Any
 import numpy as np
 
 from hardrl.envs.dynamics import Array
-from hardrl.tasks.count import count_simulated
-from hardrl.tasks.sheet import RUNNING
-from hardrl.tasks.tally import Tally
-from hardrl.tasks.worlds import World
+from hardrl.tasks.counting.counter import Counter
+from hardrl.tasks.counting.layout import RUNNING
+from hardrl.tasks.counting.rules import count_simulated
+from hardrl.tasks.sources import EnvSource
 
 
 class CountedSimulator:
-    def __init__(self, world: World, tally: Tally, seed: int) -> None:
-        self._world, self._tally, self._rng = world, tally, np.random.default_rng(seed)
+    def __init__(self, source: EnvSource, counter: Counter, seed: int) -> None:
+        self._source, self._counter, self._rng = source, counter, np.random.default_rng(seed)
 
     def __call__(self, observation: Any, action: Any) -> tuple[Any, Any, Any]:
         """The next observation, the reward and whether the episode ended, of one pair or a batch."""
-        tally = self._tally
-        tally.check_process()
-        observations, single = self._world.as_batch(observation)
+        counter = self._counter
+        counter.check_process()
+        observations, single = self._source.as_batch(observation)
         actions = [action] if single else action
-        successors, rewards, ended, won = self._world.simulate(observations, actions, self._rng)
+        successors, rewards, ended, won = self._source.simulate(observations, actions, self._rng)
         winner = self._winner(observations, successors, ended, won)
         admitted = count_simulated(
-            tally.books, len(rewards), int(np.count_nonzero(ended)), winner is not None
+            counter.arrays, len(rewards), int(np.count_nonzero(ended)), winner is not None
         )
         if admitted and winner is not None:
-            tally.winning_observation = _row(successors, winner)
-        if tally.head["halt"] != RUNNING:
-            tally.stop()
+            counter.winning_observation = _row(successors, winner)
+        if counter.totals["halt"] != RUNNING:
+            counter.stop()
         if single:
             return _row(successors, 0), float(rewards[0]), bool(ended[0])
         return successors, rewards, ended
 
     def _winner(self, observations: Any, successors: Any, ended: Array, won: Array) -> int | None:
         """The row of a win at the end of a simulated path from the start state, if there is one."""
-        problem = self._world.problem
+        problem = self._source.problem
         if problem is None or problem.low_regret or not problem.has_verdict:
             return None
         if not problem.win_needs_path:
@@ -55,8 +55,8 @@ class CountedSimulator:
     @cached_property
     def _reached(self) -> set[int]:
         """Hashes of the observations that simulated steps have connected to the start."""
-        start, _ = self._world.make_env().reset(seed=0)
-        return {hash(self._world.as_batch(start)[0].tobytes())}
+        start, _ = self._source.make_env().reset(seed=0)
+        return {hash(self._source.as_batch(start)[0].tobytes())}
 
 
 def _row(batch: Any, row: int) -> Any:

@@ -12,8 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hardrl.compiling import inline, kernel
-from hardrl.envs.bits import or_four_words, popcount, spread_32_codes, spread_64_codes, spread_128_codes
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
+from hardrl.envs.formulas.bits import (
+    or_four_words,
+    popcount,
+    spread_32_codes,
+    spread_64_codes,
+    spread_128_codes,
+)
 from hardrl.limits import check_bytes
 from hardrl.sat.cnf import Cnf
 

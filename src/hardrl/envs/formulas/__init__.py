@@ -1,0 +1,1 @@
+"""Problems built on a CNF formula."""

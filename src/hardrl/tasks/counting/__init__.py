@@ -1,0 +1,1 @@
+"""The count of a run's episodes and steps, whichever way they come in."""

@@ -1,0 +1,168 @@
+"""The rules of the count, compiled once for environments, simulators and compiled agents alike."""
+
+from typing import Any
+
+import numpy as np
+
+from hardrl.compiling import inline, kernel
+from hardrl.envs.dynamics import Array
+from hardrl.envs.noise import scramble
+from hardrl.tasks.counting.layout import (
+    EARLY_EPISODES,
+    LOG_LENGTH,
+    LOST,
+    OUT_OF_BUDGET,
+    OUT_OF_TIME,
+    RUNNING,
+    SOLVED,
+    WON,
+    CounterArrays,
+)
+
+
+@inline
+def clear(episode: Any) -> None:
+    episode.begun = episode.over = episode.length = episode.trace = episode.hits = 0
+    episode.regret = 0.0
+
+
+@inline
+def admit(arrays: CounterArrays, new_episodes: int) -> bool:
+    """Whether the run may take steps that begin this many episodes. A refusal is final.
+
+    A batch may overshoot the cap, so that a cap never hides what one more batch would have found.
+    """
+    totals = arrays.totals[0]
+    if totals.halt == RUNNING:
+        if totals.episodes + new_episodes > totals.budget or (new_episodes and totals.episodes >= totals.cap):
+            totals.halt = OUT_OF_BUDGET
+        elif totals.expired:
+            totals.halt = OUT_OF_TIME
+    return totals.halt == RUNNING
+
+
+@inline
+def succeed(arrays: CounterArrays) -> None:
+    totals = arrays.totals[0]
+    totals.solved = 1
+    if totals.stops_on_success:
+        totals.halt = SOLVED
+
+
+@inline
+def count_step(
+    arrays: CounterArrays, episode: Any, action: int, regret: float, ended: bool, won: bool
+) -> None:
+    """Enter one admitted step of `episode`."""
+    totals = arrays.totals[0]
+    if not episode.begun:
+        episode.begun, episode.number = 1, totals.played
+        totals.episodes += 1
+        totals.played += 1
+        entry = arrays.log[episode.number & (LOG_LENGTH - 1)]
+        entry.number, entry.over = episode.number, 0
+    totals.steps += 1
+    is_key = episode.length < len(arrays.keys)
+    if is_key:
+        episode.hits += action == arrays.keys[episode.length]
+    if is_key or episode.hits == len(arrays.keys):  # After a wrong key, no other choice matters.
+        episode.trace = scramble(np.uint64(episode.trace + action + 1))
+    episode.length += 1
+    episode.regret += regret
+    if ended:
+        _finish(arrays, episode, won)
+
+
+@kernel
+def _finish(arrays: CounterArrays, episode: Any, won: bool) -> None:
+    totals = arrays.totals[0]
+    episode.over = WON if won else LOST
+    if episode.number < EARLY_EPISODES and not won:
+        totals.early_failures += 1
+        totals.early_hits += episode.hits
+    arrays.log[episode.number & (LOG_LENGTH - 1)] = episode
+    totals.finished += 1
+    totals.regret += episode.regret
+    if totals.curve_points == 0 or totals.finished >= 1.25 * arrays.curve[totals.curve_points - 1, 0]:
+        arrays.curve[totals.curve_points, 0], arrays.curve[totals.curve_points, 1] = (
+            totals.finished,
+            totals.regret,
+        )
+        totals.curve_points += 1
+    if not totals.solved and (_in_good_window(arrays, episode.number) if totals.window else won):
+        succeed(arrays)
+
+
+@inline
+def _is_over(arrays: CounterArrays, number: int) -> bool:
+    entry = arrays.log[number & (LOG_LENGTH - 1)]
+    return 0 <= number < arrays.totals[0].played and entry.number == number and entry.over != 0
+
+
+@inline
+def _in_good_window(arrays: CounterArrays, number: int) -> bool:
+    """Whether a window of finished episodes around `number` has a low mean regret.
+
+    Windows follow the order in which episodes began. By the order of their ends, the short, lucky
+    episodes of a large batch would fill a window of their own.
+    """
+    totals, first, total = arrays.totals[0], number, 0.0
+    while first > number - totals.window + 1 and _is_over(arrays, first - 1):
+        first -= 1
+    for last in range(first, number + totals.window):
+        if not _is_over(arrays, last):
+            break
+        total += arrays.log[last & (LOG_LENGTH - 1)].regret
+        if last - first >= totals.window:
+            total -= arrays.log[(last - totals.window) & (LOG_LENGTH - 1)].regret
+        if last - first >= totals.window - 1 and total < totals.tolerance * totals.window:
+            return True
+    return False
+
+
+@kernel
+def admit_lanes(arrays: CounterArrays, lanes: Array) -> bool:
+    """Whether every lane may take its next step. A lane holds the episode of one environment."""
+    new_episodes = 0
+    for i in range(len(lanes)):
+        new_episodes += not lanes[i].begun and not lanes[i].over
+    return admit(arrays, new_episodes)
+
+
+@kernel
+def count_one(arrays: CounterArrays, lanes: Array, action: int, regret: float, ended: bool, won: bool) -> int:
+    count_step(arrays, lanes[0], action, regret, ended, won)
+    return arrays.totals[0].halt
+
+
+@kernel
+def count_lanes(
+    arrays: CounterArrays,
+    lanes: Array,
+    actions: Array,
+    regrets: Array,
+    ended: Array,
+    won: Array,
+    same_step: bool,
+) -> int:
+    """Enter one step of a vector environment. A lane that was over only restarts, which is no step."""
+    for i in range(len(lanes)):
+        restarts = lanes[i].over != 0
+        if not restarts:
+            count_step(arrays, lanes[i], actions[i], regrets[i], ended[i], won[i])
+        if restarts or (same_step and ended[i]):
+            clear(lanes[i])
+    return arrays.totals[0].halt
+
+
+@kernel
+def count_simulated(arrays: CounterArrays, steps: int, endings: int, won: bool) -> bool:
+    """Enter simulated transitions, of which `endings` ended an episode. False if they are refused."""
+    if not admit(arrays, endings):
+        return False
+    totals = arrays.totals[0]
+    totals.steps += steps
+    totals.episodes += endings
+    if won:
+        succeed(arrays)
+    return True
