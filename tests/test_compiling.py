@@ -32,7 +32,7 @@ def play(folder, copies=1, **variables):
 
 
 def test_workers_share_a_cold_cache_and_an_edited_step_is_recompiled(tmp_path):
-    dynamics = copy_of_package(tmp_path) / "envs" / "assign_dynamics.py"
+    dynamics = copy_of_package(tmp_path) / "envs" / "formulas" / "assign_dynamics.py"
     assert [reward for reward, *_ in play(tmp_path, copies=3)] == ["1.0"] * 3
     assert play(tmp_path) == [["1.0", "1", "True"]]
     dynamics.write_text(dynamics.read_text().replace("(1.0, SUCCESS", "(7.0, SUCCESS"))

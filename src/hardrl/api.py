@@ -17,7 +17,7 @@ from hardrl.growth import Growth
 from hardrl.options import one_of, real_number
 from hardrl.records.store import read_record
 from hardrl.report.canvas import encode
-from hardrl.report.files import write_report
+from hardrl.report.files import check_holds_no_other_report, write_report
 from hardrl.report.pages import render
 from hardrl.report.plots import draw_plots
 from hardrl.report.progress import progress_display
@@ -74,13 +74,14 @@ def sweep(
     seeds: int | None = None,
     budget: int | None = None,
     out: str | PathLike[str] | None = None,
-    cnf: Any = None,
+    cnf: object = None,
     cost: str = "episodes",
     jobs: int | None = None,
     timeout: float | None = None,
     total_time: float | None = None,
-    scheduler: Any = None,
-    client: Any = None,
+    scheduler: object = None,
+    client: object = None,
+    set_aside: bool = False,
     progress: bool = True,
 ) -> Result:
     """Run each agent on each size and seed of a family, and judge how its cost grows.
@@ -90,7 +91,8 @@ def sweep(
     With either, it runs a grid: 20 seeds unless you say, on your sizes or else up the family's ladder.
     With `out`, runs are stored there as they finish, a repeated call runs only what is missing, and the
     result covers the whole folder. `timeout` bounds a run and `total_time` the sweep, in seconds.
-    `scheduler` (or `client`) is a Dask address or Client.
+    `scheduler` (or `client`) is a Dask address or Client. With `set_aside`, an agent that has changed
+    since its runs were stored starts over, where the sweep would otherwise be refused.
     """
     deadline = math.inf
     if total_time is not None:
@@ -99,6 +101,8 @@ def sweep(
     one_of("cost", cost, COSTS)
     # Absolute, as importing the user's files may change the working folder.
     folder, interrupted = None if out is None else Path(out).expanduser().absolute(), threading.Event()
+    if folder is not None:
+        check_holds_no_other_report(folder)
     request = make_request(
         family, agents, sizes, seeds, budget, timeout, {} if cnf is None else {"cnf": cnf}, cost
     )
@@ -109,6 +113,7 @@ def sweep(
             commands=_commands(family, request, cnf, out),
             jobs=jobs,
             scheduler=client if scheduler is None else scheduler,
+            set_aside=set_aside,
             deadline=deadline,
             interrupted=interrupted,
             show=show,
@@ -122,7 +127,7 @@ def sweep(
 
 
 def _commands(
-    family: Spec, request: SweepRequest, cnf: Any, out: str | PathLike[str] | None
+    family: Spec, request: SweepRequest, cnf: object, out: str | PathLike[str] | None
 ) -> dict[str, str]:
     """For each agent that a command line can name, the command that sweeps it into the same folder."""
     files = list(cnf) if isinstance(cnf, list | tuple) else [cnf] if cnf else []
@@ -135,8 +140,8 @@ def _commands(
     rest = [*(word for file in files for word in ("--cnf", str(file))), "--out", str(out)]
     return {
         label: shlex.join(["hardrl", "sweep", family, "--agent", label, *rest])
-        for label, agent in request.agents.items()
-        if agent.typed == label
+        for label, is_typed in request.typed_agents.items()
+        if is_typed
     }
 
 

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -12,7 +12,13 @@ import numba
 from filelock import FileLock
 from numba.core.caching import FunctionCache
 
-F = TypeVar("F", bound=Callable[..., Any])
+from hardrl.options import load
+from hardrl.types import Function
+
+F = TypeVar("F", bound=Function)
+Signature = tuple[numba.types.Type, ...]
+Kernel = tuple[str, Signature]  # `module:function`, and the types that it was compiled for
+loaded_kernels: list[Kernel] = []  # Those of this process that hold no user's code.
 
 _SOURCE_ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (hardrl[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -35,7 +41,7 @@ def inline(function: F) -> F:
     return _compile(function, forceinline=True, **KERNEL_OPTIONS)
 
 
-def entry_point(function: Any, *example: Any) -> Callable[..., Any]:
+def entry_point(function: Any, *example: object) -> Function:
     """The machine code of `function` for arguments typed like `example`.
 
     Calling it skips Numba's dispatch, which outweighs a step of most problems. Nothing checks the
@@ -44,7 +50,12 @@ def entry_point(function: Any, *example: Any) -> Callable[..., Any]:
     return function.compile(tuple(numba.typeof(argument) for argument in example))
 
 
-def _compile(function: F, **options: Any) -> F:
+def load_kernel(kernel: Kernel) -> None:
+    function, signature = kernel
+    load(function).compile(signature)
+
+
+def _compile(function: F, **options: object) -> F:
     dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         dispatcher._cache = _SourceKeyedCache(function)
@@ -54,17 +65,19 @@ def _compile(function: F, **options: Any) -> F:
 class _SourceKeyedCache(FunctionCache):
     """Numba keys a function by its own file, so a caller would keep running an edited callee's old code."""
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+    def _index_key(self, signature: Signature, codegen: Any) -> tuple[object, ...]:
         modules = {self._py_func.__module__, *_defining_modules(signature)}
         return str(signature), codegen.magic_tuple(), tuple(sorted(map(_fingerprint, modules)))
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: Signature, context: object) -> object:
         if _is_ours(signature):
+            if self._py_func.__module__.startswith("hardrl."):
+                loaded_kernels.append((f"{self._py_func.__module__}:{self._py_func.__name__}", signature))
             with suppress(OSError), self._lock():
                 return super().load_overload(signature, context)
         return None
 
-    def save_overload(self, signature: Any, result: Any) -> None:
+    def save_overload(self, signature: Signature, result: object) -> None:
         if _is_ours(signature):
             with suppress(OSError), self._lock():
                 super().save_overload(signature, result)
@@ -74,12 +87,12 @@ class _SourceKeyedCache(FunctionCache):
         return FileLock(Path(self.cache_path) / "numba.lock", timeout=30, poll_interval=0.005)
 
 
-def _is_ours(signature: Any) -> bool:
+def _is_ours(signature: Signature) -> bool:
     """False for a model from outside the package, whose edits the cache could not notice."""
     return all(module.startswith("hardrl.") for module in _defining_modules(signature))
 
 
-def _defining_modules(types: Any) -> Iterator[str]:
+def _defining_modules(types: Signature) -> Iterator[str]:
     """The modules of the named tuples among `types`: a generic loop runs the step of its model's module."""
     for member in types:
         if isinstance(member, numba.types.BaseNamedTuple):

@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import random
 import resource
 import shutil
@@ -11,8 +13,9 @@ import pytest
 from helpers import is_gone, run_cli, start_cli, stored_count, untimed, wait_until, write
 
 import hardrl
+from benchmarks.simulation import PLANNED, settings_of
 from hardrl import InputError
-from hardrl.records.store import open_store
+from hardrl.records.store import AgentEntry, open_store
 
 GUESSER = """
     import random, time
@@ -60,8 +63,8 @@ def test_a_sweep_extends_and_never_mixes(tmp_path, guesser):
     with pytest.raises(InputError, match="runs of the family aggregate"):
         sweep("aggregate,observation=assignment")
     for file, edit, cause in [
-        (tmp_path / "mine.py", "\nLR = 1\n", "the agent .* has changed"),
-        (tmp_path / "settings.py", "\nBIAS = 0.6\n", "the agent .* has changed"),
+        (tmp_path / "mine.py", "\nLR = 1\n", "mine.py has changed.*new label.*--set-aside"),
+        (tmp_path / "settings.py", "\nBIAS = 0.6\n", "the file settings.py has changed"),
         (cnf, "-1 1 0\n", "files of the family .* have changed"),
     ]:
         original = file.read_text()
@@ -196,3 +199,48 @@ def test_a_full_disk_loses_no_stored_run(tmp_path):
     assert 0 < len(hardrl.load_result(tmp_path / "out").runs) < 40
     assert run_cli(*command).returncode == 0
     assert stored_count(tmp_path / "out") == 40
+
+
+@pytest.mark.parametrize("name", ["summary.json", "runs.csv", "report.html", "growth.png"])
+def test_a_users_file_in_the_folder_is_never_overwritten(tmp_path, name):
+    write(tmp_path / name, "mine")
+    with pytest.raises(InputError, match=f"would overwrite {name}"):
+        hardrl.sweep("aggregate", ["random"], out=tmp_path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "mine")]
+
+
+def test_claims_do_not_overwrite_a_users_file_either(tmp_path):
+    write(tmp_path / "summary.json", "{}")
+    refused = run_cli("reproduce", "--out", tmp_path)
+    assert refused.returncode == 2 and "would overwrite summary.json" in refused.stderr
+
+
+def test_a_reader_never_holds_up_a_sweep(tmp_path):
+    hardrl.sweep("aggregate", ["random"], sizes=[2], seeds=5, out=tmp_path)
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as reader:
+        half_read = reader.execute("SELECT * FROM runs")
+        half_read.fetchone()
+        assert len(hardrl.sweep("aggregate", ["random"], sizes=[2], seeds=9, out=tmp_path).runs) == 9
+        assert len(half_read.fetchall()) == 4
+    assert stored_count(tmp_path) == 9
+
+
+def test_a_folder_without_flock_works_and_is_still_locked(tmp_path, monkeypatch):
+    def not_implemented(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", not_implemented)
+    assert len(hardrl.sweep("aggregate", ["random"], sizes=[2], seeds=1, out=tmp_path).runs) == 1
+    with open_store(tmp_path):
+        second = run_cli("sweep", "aggregate", "--agent", "random", "--out", tmp_path)
+    assert "another sweep is running" in second.stderr
+
+
+def test_no_statement_needs_a_conflict_clause_without_a_target():
+    """SQLite has that only since 3.35."""
+    statements = []
+    with open_store(None) as store:
+        store._database.set_trace_callback(statements.append)
+        store.adopt(settings_of(PLANNED), {"agent": AgentEntry("")})
+    upserts = [statement for statement in statements if "ON CONFLICT" in statement]
+    assert upserts and all("ON CONFLICT(label)" in statement for statement in upserts)

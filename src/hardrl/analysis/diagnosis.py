@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 
 from hardrl.growth import Growth
 from hardrl.growth.wording import percent, rough
-from hardrl.records.runs import DIAGNOSED_EPISODES, Run, Status
+from hardrl.records.runs import CUT_EPISODES, DIAGNOSED_EPISODES, Run, Status
 
 _REPEATS_BELOW = 0.5  # The share of what random play would find new.
 _CLEAR_GAIN, _STANDARD_ERRORS, _RUNS_FOR_A_SPREAD = 0.1, 2.5, 5
@@ -15,7 +15,18 @@ _FAR_BELOW_CHANCE = 0.1
 
 
 def diagnose(runs: Sequence[Run], growth: Growth) -> str:
-    """A few sentences on one agent, from the largest size at which it had time to show anything."""
+    """A few sentences on one agent."""
+    sentences = _on_attempts(runs, growth)
+    if cut := sum(CUT_EPISODES in run.diagnostics for run in runs):
+        sentences += (
+            f" In {cut:,} of its runs, episodes that did not end were cut off and counted as failures. "
+            "If good episodes last that long, give the family a `horizon`."
+        )
+    return sentences.strip()
+
+
+def _on_attempts(runs: Sequence[Run], growth: Growth) -> str:
+    """From the largest size at which the agent had time to show anything."""
     unsolved = _largest_unsolved(runs)
     if not unsolved:
         return _on_learning(_at_largest_size([run for run in runs if _is_diagnosed(run)]))

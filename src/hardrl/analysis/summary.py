@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from hardrl.growth import Growth, median_cost
 from hardrl.growth.chance import Chance
 from hardrl.records.runs import RUN_COLUMNS, Run, Status, last_line
 from hardrl.records.store import Record
+from hardrl.types import Options
 
 _AVERAGED = ("keys_right", "new_attempts")
 _TYPES = {
@@ -68,22 +69,22 @@ class Analysis:
     agents: list[AgentSummary]
 
     @property
-    def settings(self) -> Mapping[str, Any]:
+    def settings(self) -> Options:
         return self.record.settings
 
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
         shared = {
-            name: self.settings[name]
-            for name in ("family", "size_name", "budget", "command", "commands", "versions")
+            name: self.settings[name] for name in ("family", "size_name", "budget", "command", "commands")
         }
         return {
             "agents": {agent.label: self._agent_json(agent) for agent in self.agents},
             "cost": self.cost,
             **shared,
+            "versions": {**self.settings["versions"], **self.record.libraries},
         }
 
-    def _agent_json(self, agent: AgentSummary) -> dict[str, Any]:
+    def _agent_json(self, agent: AgentSummary) -> Options:
         blank = dict.fromkeys(("verdict", "base", "base_interval", "degree", "degree_interval"))
         if self.settings["has_verdict"]:
             blank |= {"verdict": "inconclusive", "reason": "No run has finished yet."}
@@ -143,7 +144,7 @@ def _table(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.concat([own, extras.rename(columns={"cap": "recorded_cap"})], axis=1)
 
 
-def _extras(run: Run) -> dict[str, Any]:
+def _extras(run: Run) -> Options:
     extras = dict(run.diagnostics)
     if run.options:
         extras["env_options"] = json.dumps(run.options)

@@ -49,5 +49,5 @@ def _refuse(message: str) -> None:
     sys.exit(2)
 
 
-def _format_warning(message: Any, category: type[Warning], *place: Any, **named: Any) -> str:
+def _format_warning(message: object, category: type[Warning], *place: object, **named: object) -> str:
     return f"{'warning' if category is InputWarning else category.__name__}: {printable(str(message))}\n"

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from hardrl import limits
 from hardrl.cli.sweeps import Out
-from hardrl.errors import InputError
 from hardrl.options import one_of, printable
 
 
@@ -27,7 +26,7 @@ def reproduce(
     from hardrl.claims.registry import CLAIMS
     from hardrl.claims.reproduce import run_claims
     from hardrl.records.store import storage_errors
-    from hardrl.report.claims_report import write_claims_report
+    from hardrl.report.claims_report import check_holds_only_claims, write_claims_report
     from hardrl.report.terminal import new_console, print_finding
 
     names = [one_of("claim", name.lower(), CLAIMS) for name in dict.fromkeys(claims or CLAIMS)]
@@ -35,8 +34,7 @@ def reproduce(
         limits.whole_number("jobs", jobs, most=limits.JOBS)
     with storage_errors(out):
         out.mkdir(parents=True, exist_ok=True)
-        if (out / "runs.db").exists():
-            raise InputError(f"{out} holds a sweep, whose report this would overwrite; choose another folder")
+        check_holds_only_claims(out, names)
     findings, console = {}, new_console()
     for name, findings[name] in run_claims(names, jobs):
         print_finding(name, findings[name], console)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from hardrl import limits
 from hardrl.cli.sweeps import parse_budget
 from hardrl.errors import InputError
-from hardrl.options import one_of, printable
+from hardrl.options import check_options, one_of, printable
 
 _SATISFIABLE, _UNSATISFIABLE = 10, 20
 _LITERALS_A_LINE = 16
@@ -33,19 +33,17 @@ def solve(
     """
     from hardrl.agents.registry import AGENTS
     from hardrl.sat.dimacs import read_dimacs
-    from hardrl.sweeps.request import resolve_agent
-    from hardrl.sweeps.sources import searching
+    from hardrl.sweeps.request import agent_code
     from hardrl.tasks.decider import decide
     from hardrl.tasks.solving import answer_at_sight, solve_by_assigning
 
     flips = one_of("--via", via, ("assign", "flip")) == "flip"
     solver, agent = decide if flips else solve_by_assigning, agent or ("bilin-ucb" if flips else "resolution")
-    episodes, chosen = parse_budget(budget) or limits.BUDGET, resolve_agent(agent)
+    episodes, (function, options) = parse_budget(budget) or limits.BUDGET, agent_code(agent).load()
+    check_options(agent, function, 1, options)
     formula = read_dimacs(file)
     at_sight = answer_at_sight(formula)
-    with searching(chosen.code.folders):
-        play = partial(chosen.function, **chosen.options)
-        answer = at_sight or solver(formula, play, budget=episodes, seed=seed)
+    answer = at_sight or solver(formula, partial(function, **options), budget=episodes, seed=seed)
 
     print(f"c failed attempts: {answer.failed_attempts}")
     if answer.assignment is not None:

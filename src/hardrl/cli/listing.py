@@ -2,9 +2,9 @@
 
 import inspect
 import textwrap
-from typing import Any
 
 from hardrl.options import keyword_options, load
+from hardrl.types import Function
 
 
 def list_all() -> None:
@@ -28,12 +28,12 @@ def list_all() -> None:
         _entry(name, load(reference))
 
 
-def _options(function: Any, leading: int) -> str:
+def _options(function: Function, leading: int) -> str:
     options = [f"{name}={default}" for name, default in keyword_options(function, leading).items()]
     return f"options: {', '.join(options)}" if options else ""
 
 
-def _entry(name: str, documented: Any, *details: str) -> None:
+def _entry(name: str, documented: object, *details: str) -> None:
     summary = (inspect.getdoc(documented) or "").partition("\n")[0]
     for number, line in enumerate([summary, *filter(None, details)]):
         indent = f"  {'' if number else name:<19}"

@@ -25,7 +25,7 @@ Out = Annotated[Path, Option(metavar="DIR", help="The folder for the runs and th
 
 def demo(out: Out = Path("results/demo")) -> None:
     """Show the Bellman barrier, and two agents that escape it."""
-    _sweep("aggregate", DEMO_AGENTS, out)
+    _sweep("aggregate", DEMO_AGENTS, out, set_aside=True)
 
 
 def sweep(
@@ -61,6 +61,10 @@ def sweep(
         float | None, Option(metavar="SECONDS", help="The time limit of the sweep.")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    set_aside: Annotated[
+        bool,
+        Option("--set-aside", help="Let an agent that has changed start over. Its old runs stay in runs.db."),
+    ] = False,
 ) -> None:
     """Run agents on growing problems, and judge their cost.
 
@@ -82,6 +86,7 @@ def sweep(
         timeout=timeout,
         total_time=total_time,
         scheduler=scheduler,
+        set_aside=set_aside,
     )
 
 

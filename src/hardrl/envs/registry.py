@@ -1,10 +1,15 @@
 """The problems by name. Importing this file loads none of them."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
 from hardrl.options import check_options, load
+from hardrl.types import Env, VectorEnv
+
+if TYPE_CHECKING:
+    from hardrl.envs.problem import Problem
 
 FAMILIES = {
     "aggregate": "hardrl.envs.formulas.aggregate:Aggregate",
@@ -21,13 +26,17 @@ FAMILIES = {
 }
 PROBLEMS = {"assign": "hardrl.envs.formulas.assign:Assign", **FAMILIES}
 SHELL_OPTIONS = ("autoreset_mode", "copy", "render_mode")
+TASK_ID = "hardrl/Task-v0"
+before_building: list[Callable[[str], None]] = []  # Each may refuse a problem that is asked for by its id.
 
 
 def gymnasium_id(name: str) -> str:
     return f"hardrl/{name.title().replace('-', '')}-v0"
 
 
-def build_problem(name: str, **options: Any) -> Any:
+def build_problem(name: str, **options: object) -> "Problem":
+    for refuse in before_building:
+        refuse(name)
     problem_class = load(PROBLEMS[name])
     check_options(name, problem_class, 0, options)
     return problem_class(**options)
@@ -38,13 +47,13 @@ def pop_shell_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in SHELL_OPTIONS if name in options}
 
 
-def make_env(problem: str, render_mode: str | None = None, **options: Any) -> Any:
+def make_env(problem: str, render_mode: str | None = None, **options: object) -> Env:
     from hardrl.envs.single import ProblemEnv
 
     return ProblemEnv(build_problem(problem, **options), render_mode)
 
 
-def make_vec(problem: str, num_envs: int, **options: Any) -> Any:
+def make_vec(problem: str, num_envs: int, **options: object) -> VectorEnv:
     from hardrl.envs.vector import ProblemVectorEnv
 
     shell = pop_shell_options(options)
@@ -52,13 +61,14 @@ def make_vec(problem: str, num_envs: int, **options: Any) -> Any:
 
 
 def register_with_gymnasium() -> None:
-    for name in PROBLEMS:
+    entries = [(gymnasium_id(name), __name__, {"problem": name}) for name in PROBLEMS]
+    for env_id, module, arguments in (*entries, (TASK_ID, "hardrl.tasks.current", {})):
         # The shell checks order and actions itself, in less time than Gymnasium's wrappers take.
         gymnasium.register(
-            gymnasium_id(name),
-            entry_point=f"{__name__}:make_env",
-            vector_entry_point=f"{__name__}:make_vec",
+            env_id,
+            entry_point=f"{module}:make_env",
+            vector_entry_point=f"{module}:make_vec",
             order_enforce=False,
             disable_env_checker=True,
-            kwargs={"problem": name},
+            kwargs=arguments,
         )

@@ -1,9 +1,11 @@
 """What a sweep asks for, and what comes back."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from hardrl.records.inputs import Inputs
+from hardrl.types import Options
 
 # Raised whenever a built-in family or agent gives other runs than before, so that old and new never mix.
 REVISION = 1
@@ -58,13 +60,14 @@ class Run:
     time_limit: float | None = None  # the limit that a `timeout` ran into
     chance_episodes: float | None = None  # the exact mean cost of uniform play on this instance
     chance_steps: float | None = None
-    diagnostics: Mapping[str, Any] = field(default_factory=dict)
-    options: Mapping[str, Any] = field(default_factory=dict)
+    diagnostics: Options = field(default_factory=dict)
+    options: Options = field(default_factory=dict)
     regret_curve: list[tuple[int, float]] = field(default_factory=list)
     error: str = ""
     budget: int = 0
     read_budget: bool = False  # The agent looked at its budget, and so may act otherwise under another.
-    # These two serve the sweep that made the run, and are not stored.
+    # These serve the sweep that made the run, and are not stored with it.
+    inputs: Inputs = field(default_factory=dict)
     family_failed: bool = False  # It crashed while the problem was being built.
     wall_seconds: float = 0.0
 

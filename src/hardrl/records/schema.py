@@ -37,6 +37,10 @@ _MIGRATIONS = (
         "CREATE TABLE plans (agent TEXT PRIMARY KEY, json TEXT NOT NULL)",
         "ALTER TABLE agents ADD COLUMN command TEXT",
     ),
+    (
+        "CREATE TABLE inputs (owner TEXT, kind TEXT, name TEXT, digest TEXT, UNIQUE (owner, kind, name))",
+        f"CREATE TABLE replaced_runs ({_RUN_FIELDS}, {', '.join(_SINCE_FORMAT_2)})",
+    ),
 )
 FORMAT_VERSION = len(_MIGRATIONS)
 
@@ -65,7 +69,7 @@ def migrate(database: sqlite3.Connection, version: int) -> None:
             database.execute(statement)
 
 
-def as_row(run: Run) -> tuple[Any, ...]:
+def as_row(run: Run) -> tuple[object, ...]:
     time_limit = 0 if run.status is Status.INTERRUPTED else run.time_limit
     return (
         *run.spec[:3], run.status.shown, run.episodes, run.steps, run.seconds,

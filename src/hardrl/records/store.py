@@ -1,6 +1,5 @@
 """runs.db, the record of a sweep."""
 
-import fcntl
 import json
 import os
 import sqlite3
@@ -9,12 +8,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hardrl.errors import InputError
+from hardrl.records.inputs import FAMILY, Input, InputKind, Inputs
 from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import Run, RunSpec
 from hardrl.records.schema import FORMAT_VERSION, as_row, as_run, migrate, stored_format
+from hardrl.types import Options
 
 _COMMIT_SECONDS = 0.1
 _TABLES_BY_AGENT = ("runs", "spare_runs", "plans")
@@ -23,59 +24,93 @@ _TABLES_BY_AGENT = ("runs", "spare_runs", "plans")
 class AgentEntry(NamedTuple):
     fingerprint: str
     command: str | None = None  # sweeps this agent alone, if a command line can name it
+    name: str = ""  # of its code, for messages
 
 
 @dataclass(frozen=True)
 class Record:
     """All that a sweep has stored. The runs are sorted by agent, size and seed."""
 
-    settings: Mapping[str, Any]
+    settings: Options
     agents: list[str]  # in the order in which they were first named
     runs: list[Run]
     chance_runs: list[Run] = field(default_factory=list)
     plans: Mapping[str, Plan] = field(default_factory=dict)
     commands: Mapping[str, str | None] = field(default_factory=dict)
     set_aside: int = 0  # Runs from a smaller budget whose size and seed no plan has asked for since.
+    libraries: Mapping[str, str] = field(default_factory=dict)  # The versions that the runs imported.
 
 
 class Store:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._committed = database, 0.0
 
-    def adopt(self, settings: Mapping[str, Any], agents: Mapping[str, AgentEntry]) -> None:
-        """Take on a sweep, unless its runs would not belong with those stored. Crashed runs bind nothing."""
-        database, old = self._database, self._settings()
+    def adopt(
+        self,
+        settings: Options,
+        agents: Mapping[str, AgentEntry],
+        changes: Mapping[str, str] | None = None,
+        set_aside: bool = False,
+    ) -> None:
+        """Take on a sweep, unless its runs would not belong with those stored. Crashed runs bind nothing.
+
+        `changes` says what has changed among the inputs of an agent or of the family.
+        """
+        database, old = self._database, self.settings()
         labels = "SELECT agent FROM {} WHERE status != 'crashed'"
         with_data = {
             row[0] for row in database.execute(" UNION ".join(map(labels.format, ("runs", "spare_runs"))))
         }
-        stored = dict(database.execute("SELECT label, fingerprint FROM agents"))
-        changed = [
-            label for label, entry in agents.items() if stored.get(label, entry[0]) != entry.fingerprint
-        ]
-        conflict = _conflict(old, settings) if old else None
-        if conflict and not with_data:
-            for table in (*_TABLES_BY_AGENT, "chance_runs", "agents"):
+        stored, changes = dict(database.execute("SELECT label, fingerprint FROM agents")), dict(changes or {})
+        for label, entry in agents.items():
+            if stored.get(label, entry.fingerprint) != entry.fingerprint:
+                changes.setdefault(label, f"{entry.name or label}, or a value that it uses, is not the same")
+        if conflict := _conflict(old, settings, changes.pop(FAMILY, "")) if old else None:
+            if with_data:
+                raise InputError(f"{conflict}. Those runs are untouched; give this sweep a new folder")
+            for table in (*_TABLES_BY_AGENT, "chance_runs", "agents", "inputs"):
                 database.execute(f"DELETE FROM {table}")
-        elif conflict or with_data.intersection(changed):
-            cause = (
-                conflict or f"the agent {min(with_data & {*changed})} has changed since its runs were stored"
-            )
-            raise InputError(f"{cause}. Those runs are untouched; give this sweep a new folder")
+        for label in sorted(changes):
+            if label in with_data and not set_aside:
+                raise InputError(
+                    f"the agent {label} has changed since its runs were stored: {changes[label]}. Those "
+                    "runs are untouched. Give the agent a new label, or set them aside with --set-aside"
+                )
+            for table in ("runs", "spare_runs") if label in with_data else ():
+                database.execute(f"INSERT INTO replaced_runs SELECT * FROM {table} WHERE agent = ?", (label,))
+            for table in _TABLES_BY_AGENT:
+                database.execute(f"DELETE FROM {table} WHERE agent = ?", (label,))
+            database.execute("DELETE FROM inputs WHERE owner = ?", (label,))
         merged = {**settings, "commands": [*old.get("commands", []), settings["command"]][-100:]}
         database.executemany(
             "REPLACE INTO settings VALUES (?, ?)", [(k, json.dumps(v)) for k, v in merged.items()]
         )
-        for table in _TABLES_BY_AGENT:
-            database.executemany(f"DELETE FROM {table} WHERE agent = ?", [(label,) for label in changed])
         # Random play is measured afresh under a larger budget, which allows it more episodes.
         database.execute("DELETE FROM chance_runs WHERE budget < ?", (settings["budget"],))
         database.executemany(
             "INSERT INTO agents VALUES (?1, ?2, ?3) "
             "ON CONFLICT(label) DO UPDATE SET fingerprint = ?2, command = ?3",
-            [(label, *entry) for label, entry in agents.items()],
+            [(label, entry.fingerprint, entry.command) for label, entry in agents.items()],
         )
         database.commit()
+        database.execute("PRAGMA journal_mode = WAL")  # From now on, no reader can hold up a sweep.
+
+    def rename_fingerprint(self, old: str, new: str) -> None:
+        self._database.execute("UPDATE agents SET fingerprint = ? WHERE fingerprint = ?", (new, old))
+        self._database.execute(
+            "UPDATE settings SET json = ? WHERE json = ?", (json.dumps(new), json.dumps(old))
+        )
+
+    def inputs(self) -> Inputs:
+        rows = self._database.execute("SELECT * FROM inputs")
+        return {Input(owner, InputKind(kind), json.loads(name)): digest for owner, kind, name, digest in rows}
+
+    def save_inputs(self, inputs: Inputs) -> None:
+        rows = [(*_as_key(read), digest) for read, digest in inputs.items()]
+        self._database.executemany("REPLACE INTO inputs VALUES (?, ?, ?, ?)", rows)
+
+    def remove_input(self, read: Input) -> None:
+        self._database.execute("DELETE FROM inputs WHERE (owner, kind, name) = (?, ?, ?)", _as_key(read))
 
     def add(self, run: Run) -> None:
         row, table = as_row(run), "chance_runs" if run.spec.measures_chance else "runs"
@@ -112,7 +147,7 @@ class Store:
         commands = dict(query("SELECT label, command FROM agents ORDER BY rowid"))
         rows = query("SELECT runs.* FROM runs JOIN agents ON label = agent ORDER BY agents.rowid, size, seed")
         return Record(
-            self._settings(),
+            self.settings(),
             list(commands),
             list(map(as_run, rows)),
             [
@@ -124,24 +159,29 @@ class Store:
             query(
                 f"SELECT count(*) FROM ({keys.format('spare_runs')} EXCEPT {keys.format('runs')})"
             ).fetchone()[0],
+            {read.name: version for read, version in self.inputs().items() if read.kind is InputKind.LIBRARY},
         )
 
-    def _settings(self) -> dict[str, Any]:
+    def settings(self) -> Options:
         return {name: json.loads(text) for name, text in self._database.execute("SELECT * FROM settings")}
 
 
-def _as_plan(stored: dict[str, Any]) -> Plan:
-    stored.update(stage=Stage(stored["stage"]), next_runs=tuple(map(tuple, stored["next_runs"])))
-    return Plan(**stored)
+def _as_key(read: Input) -> tuple[str, str, str]:
+    return read.owner, read.kind.value, json.dumps(read.name)  # A file's name may be no valid text.
 
 
-def _conflict(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
-    if old["family_fingerprint"] != new["family_fingerprint"]:
-        if old["family"] == new["family"]:
-            return (
-                f"the code or the files of the family {new['family']} have changed since its runs were stored"
-            )
-        return f"this folder holds runs of the family {old['family']}, not {new['family']}"
+def _as_plan(stored: Options) -> Plan:
+    return Plan(
+        **{**stored, "stage": Stage(stored["stage"]), "next_runs": tuple(map(tuple, stored["next_runs"]))}
+    )
+
+
+def _conflict(old: Options, new: Options, change: str) -> str | None:
+    if change or old["family_fingerprint"] != new["family_fingerprint"]:
+        if old["family"] != new["family"]:
+            return f"this folder holds runs of the family {old['family']}, not {new['family']}"
+        cause = f"the code or the files of the family {new['family']} have changed since its runs were stored"
+        return f"{cause}: {change}" if change else cause
     if old["budget"] > new["budget"]:
         return (
             f"this folder holds runs with a budget of {old['budget']:,} episodes, not {new['budget']:,}, "
@@ -158,11 +198,13 @@ def open_store(folder: Path | None) -> Iterator[Store]:
     with storage_errors(folder), ExitStack() as held:
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)
-            lock = os.open(folder, os.O_RDONLY)
-            held.callback(os.close, lock)
+            # SQLite's own lock works wherever runs.db does, and ends with its process.
+            lock = held.enter_context(closing(sqlite3.connect(folder / ".lock", timeout=0)))
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
                 raise InputError(
                     f"another sweep is running in {folder}; wait for it, or use another folder"
                 ) from None
@@ -177,7 +219,13 @@ def read_record(folder: Path) -> Record:
     with storage_errors(folder):
         if not path.is_file():
             raise InputError(f"{folder} holds no runs.db, so it is not the folder of a sweep")
-        with closing(sqlite3.connect(path, timeout=60)) as database, closing(sqlite3.connect("")) as copy:
+        # SQLite cannot keep its index of the log in a folder that is read-only.
+        is_frozen = not os.access(folder, os.W_OK) and not (folder / "runs.db-wal").exists()
+        address = f"{path.absolute().as_uri()}?immutable={int(is_frozen)}"
+        with (
+            closing(sqlite3.connect(address, timeout=60, uri=True)) as database,
+            closing(sqlite3.connect("")) as copy,
+        ):
             if (version := stored_format(database, path)) == FORMAT_VERSION:
                 database.execute("BEGIN")  # One snapshot, although a sweep may be writing.
                 record = Store(database).read()

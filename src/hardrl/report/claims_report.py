@@ -1,20 +1,31 @@
 """The report of `hardrl reproduce`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from hardrl.errors import InputError
 from hardrl.records.store import storage_errors
 from hardrl.report.canvas import GREY, house_style, look, new_axes, plain_log_ticks
-from hardrl.report.files import replace_file, write_plots
+from hardrl.report.files import refuse_to_overwrite, replace_file, write_plots
 from hardrl.report.findings import Finding, Plot
 from hardrl.report.pages import render
 
 _DASHES = ("--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
+
+
+def check_holds_only_claims(folder: Path, claims: Iterable[str]) -> None:
+    """Refuse a folder in which the report would overwrite anything but an earlier one."""
+    summary = folder / "summary.json"
+    if (folder / "runs.db").exists():
+        raise InputError(f"{folder} holds a sweep, whose report this would overwrite; choose another folder")
+    if not (summary.is_file() and summary.read_bytes().startswith(b'{\n  "claims": {')):
+        plots = [file.name for claim in claims for file in folder.glob(f"{claim}-[0-9].*")]
+        refuse_to_overwrite(folder, ["summary.json", "report.html", *plots])
 
 
 def write_claims_report(findings: Mapping[str, Finding], folder: Path) -> None:
@@ -30,7 +41,7 @@ def write_claims_report(findings: Mapping[str, Finding], folder: Path) -> None:
         replace_file(folder / "report.html", render("claims.html", findings=findings, plots=plots))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Iterable[object]) -> object:
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 

@@ -2,18 +2,33 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from hardrl.analysis.summary import Analysis
+from hardrl.errors import InputError
 from hardrl.records.store import storage_errors
 from hardrl.report.canvas import encode
 from hardrl.report.pages import render
 from hardrl.report.plots import draw_plots
+
+_PLOTS, _FORMATS = ("growth", "regret", "value-error"), ("svg", "pdf", "png")
+
+
+def check_holds_no_other_report(folder: Path) -> None:
+    """Refuse a folder that is not yet a sweep's, if the report would overwrite a file there."""
+    plots = [f"{name}.{kind}" for name in _PLOTS for kind in _FORMATS]
+    with storage_errors(folder):
+        if not (folder / "runs.db").is_file() or not (folder / "runs.db").stat().st_size:
+            refuse_to_overwrite(folder, ["runs.csv", "summary.json", "report.html", *plots])
+
+
+def refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
+    if found := [name for name in names if os.path.lexists(folder / name)]:
+        raise InputError(f"the report would overwrite {', '.join(found)} in {folder}; choose another folder")
 
 
 def write_report(analysis: Analysis, folder: Path) -> None:
@@ -29,7 +44,7 @@ def write_plots(plots: Mapping[str, Figure], folder: Path) -> dict[str, bytes]:
     svgs = {}
     for name, drawing in plots.items():
         svgs[name] = encode(drawing, "svg")
-        for kind in ("svg", "pdf", "png"):
+        for kind in _FORMATS:
             replace_file(folder / f"{name}.{kind}", svgs[name] if kind == "svg" else encode(drawing, kind))
     return svgs
 
@@ -49,7 +64,7 @@ def _csv(runs: pd.DataFrame) -> str:
     return str(runs.assign(**texts).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n"))
 
 
-def _inert(cell: Any) -> Any:
+def _inert(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from reading text as a formula."""
     is_formula = isinstance(cell, str) and (
         cell.lstrip().startswith(("=", "+", "-", "@")) or cell[:1] in ("\t", "\r")

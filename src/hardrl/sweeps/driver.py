@@ -1,4 +1,4 @@
-"""The loop that keeps the pool busy and the store current."""
+"""The loop that keeps a runner busy and the store current."""
 
 import math
 import os
@@ -9,21 +9,24 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 from hardrl import limits
-from hardrl.records.runs import REVISION, RunSpec
+from hardrl.records.runs import REVISION, Run, RunSpec
 from hardrl.records.store import AgentEntry, Record, Store, open_store
+from hardrl.runners.config import Check, Checked, FamilyFacts
+from hardrl.runners.pool import Runner, WorkerPool
 from hardrl.sweeps.history import History
-from hardrl.sweeps.pool import LocalPool, Pool
 from hardrl.sweeps.progress import Progress, Tracker
 from hardrl.sweeps.request import SweepRequest, planned_sizes
-from hardrl.sweeps.sources import searching
+from hardrl.sweeps.resume import KnownInputs
 from hardrl.sweeps.study import Study
+from hardrl.tasks.families import USUAL_LADDER, Family
+from hardrl.types import Options
 
 _TICK_SECONDS = 0.05
 _LAST_CALL_SECONDS = 1.2  # Runs that a cluster has not even started never come back.
@@ -44,34 +47,74 @@ def execute(
     *,
     commands: Mapping[str, str],
     jobs: int | None,
-    scheduler: Any,
+    scheduler: object,
+    set_aside: bool,
     deadline: float,
     interrupted: threading.Event,
     show: ShowProgress | None,
 ) -> Outcome:
     """`commands` holds, for each agent that has one, the command line that sweeps it alone."""
-    with closing(_open_pool(request, jobs, scheduler)) as pool:
-        with searching(request.family_code.folders):
-            request.check_pairings()  # Meanwhile, the workers start.
-        with open_store(folder) as store, _signals_set(interrupted):
-            entries = {
-                label: AgentEntry(agent.code.fingerprint, commands.get(label))
-                for label, agent in request.agents.items()
-            }
-            store.adopt(_settings(request), entries)
-            loop = _Loop(pool, store, Study(request.design, History(store, request.budget, request.timeout)))
-            try:
-                cut_short = loop.run(lambda: interrupted.is_set() or time.monotonic() > deadline, show)
-            finally:
-                store.commit(at_once=True)
-            return Outcome(store.read(), cut_short)
+
+    def must_stop() -> bool:
+        return interrupted.is_set() or time.monotonic() > deadline
+
+    with _signals_set(interrupted), ExitStack() as held:
+        pool = held.enter_context(
+            closing(WorkerPool(request.config, _local_workers(request, jobs, scheduler)))
+        )
+        checked = _check(request, pool, must_stop)
+        facts = checked[0].facts if checked else FamilyFacts.of(request.family or Family(object))
+        config, design, settings = pool.config, request.design(facts), _settings(request, facts)
+        runner: Runner = pool
+        if checked and scheduler is not None:
+            from hardrl.runners.cluster import DaskRunner
+
+            pool.close()
+            runner = held.enter_context(closing(DaskRunner(config, scheduler, jobs)))
+        store = held.enter_context(open_store(folder))
+        if not checked and store.settings():
+            return Outcome(store.read(), cut_short=True)
+        codes = {label: config.agents[label] for label in design.agents}
+        for code in (config.family, *codes.values()):
+            store.rename_fingerprint(code.format_2_fingerprint, code.fingerprint)
+        known = KnownInputs(store, config, design.agents, pool.versions)
+        loaded = {read: digest for one in checked for read, digest in one.inputs.items()}
+        entries = {
+            label: AgentEntry(code.fingerprint, commands.get(label), code.name)
+            for label, code in codes.items()
+        }
+        store.adopt(settings, entries, known.changes(loaded), set_aside)
+        known.start(loaded)
+        loop = _Loop(runner, store, Study(design, History(store, settings["budget"], config.timeout)), known)
+        try:
+            cut_short = loop.run(must_stop, show)
+        finally:
+            known.finish()
+            store.commit(at_once=True)
+        return Outcome(store.read(), cut_short)
+
+
+def _check(request: SweepRequest, pool: WorkerPool, must_stop: Callable[[], bool]) -> list[Checked]:
+    """Let a worker load each agent, and give the pool the code that they found. Empty if time ran out."""
+    futures = {agent: pool.submit_check(Check(agent, request.sizes)) for agent in request.typed_agents}
+    checked = {}
+    for agent, future in futures.items():
+        while wait([future], _TICK_SECONDS).not_done:
+            if must_stop():
+                return []
+        if result := future.result():
+            checked[agent] = result
+    agents = {**pool.config.agents, **{agent: result.agent for agent, result in checked.items()}}
+    pool.config = replace(pool.config, family=next(iter(checked.values())).family, agents=agents)
+    return list(checked.values())
 
 
 class _Loop:
-    def __init__(self, pool: Pool, store: Store, study: Study) -> None:
-        self._pool, self._store, self._study, self._tracker = pool, store, study, Tracker(study)
-        self._flying: dict[Any, RunSpec] = {}
-        self._landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    def __init__(self, runner: Runner, store: Store, study: Study, known: KnownInputs) -> None:
+        self._known = known
+        self._runner, self._store, self._study, self._tracker = runner, store, study, Tracker(study)
+        self._in_flight: dict[Future[Run | None], RunSpec] = {}
+        self._finished: queue.SimpleQueue[Future[Run | None]] = queue.SimpleQueue()
 
     def run(self, must_stop: Callable[[], bool], show: ShowProgress | None) -> bool:
         """Whether the sweep was cut short."""
@@ -79,64 +122,61 @@ class _Loop:
         while not must_stop():
             self._launch()
             self._store.commit()
-            if not self._flying:
+            if not self._in_flight:
                 return False
             if show and time.monotonic() > shown + 2 * _TICK_SECONDS:
-                show(self._tracker.progress(self._pool.capacity()))
+                show(self._tracker.progress(self._runner.capacity()))
                 shown = time.monotonic()
-            self._land_one()
-        self._pool.stop()
+            self._collect_one()
+        self._runner.stop()
         last_call = time.monotonic() + _LAST_CALL_SECONDS
-        while self._flying and time.monotonic() < last_call:
-            self._land_one()
-        return bool(self._flying) or self._study.ask() is not None
+        while self._in_flight and time.monotonic() < last_call:
+            self._collect_one()
+        return bool(self._in_flight) or self._study.ask() is not None
 
     def _launch(self) -> None:
-        capacity = self._pool.capacity()
-        while len(self._flying) < capacity and (spec := self._study.ask()):
-            future = self._pool.submit(spec)
-            self._flying[future] = spec
-            future.add_done_callback(self._landed.put)
+        capacity = self._runner.capacity()
+        while len(self._in_flight) < capacity and (spec := self._study.ask()):
+            future = self._runner.submit(spec)
+            self._in_flight[future] = spec
+            future.add_done_callback(self._finished.put)
 
-    def _land_one(self) -> None:
+    def _collect_one(self) -> None:
         try:
-            future = self._landed.get(timeout=_TICK_SECONDS)
+            future = self._finished.get(timeout=_TICK_SECONDS)
         except queue.Empty:
             return
-        spec, run = self._flying.pop(future), future.result()
+        spec, run = self._in_flight.pop(future), future.result()
+        if run:
+            self._known.admit(run)
         self._study.tell(spec, run)
         if run:
             self._tracker.note(run)
 
 
-def _open_pool(request: SweepRequest, jobs: int | None, scheduler: Any) -> Pool:
-    if jobs is not None:
-        jobs = limits.whole_number("jobs", jobs, most=limits.JOBS)
-    if scheduler is not None:
-        from hardrl.sweeps.cluster import DaskPool
-
-        return DaskPool(request.config(), scheduler, jobs)
+def _local_workers(request: SweepRequest, jobs: int | None, scheduler: object) -> int:
+    """On a cluster, they only check the agents."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    design = request.design
-    runs_an_agent = len(design.sizes) * design.seeds if design.seeds else _WORKERS_A_PLAN
-    return LocalPool(request.config(), min(jobs or cores, len(design.agents) * runs_an_agent))
+    wanted = cores if jobs is None else limits.whole_number("jobs", jobs, most=limits.JOBS)
+    if scheduler is not None:
+        return min(cores, len(request.typed_agents))
+    runs_an_agent = request.seeds * len(request.sizes or USUAL_LADDER) if request.seeds else _WORKERS_A_PLAN
+    return min(wanted, len(request.typed_agents) * runs_an_agent)
 
 
-def _settings(request: SweepRequest) -> dict[str, Any]:
-    traits = request.family.problem_class
-    sizes = request.family.file_sizes  # Those of the user's files, if it was given any.
+def _settings(request: SweepRequest, facts: FamilyFacts) -> Options:
     versions = {name: metadata.version(name) for name in ("hardrl", "numpy", "numba", "scipy", "gymnasium")}
     return {
         "family": request.label,
-        "family_fingerprint": request.family_code.fingerprint,
-        "size_name": traits.size_name,
-        "has_verdict": traits.has_verdict,
-        "bellman_bound": request.family.bellman_bound,
-        "budget": request.budget,
-        "timeout": request.timeout,
-        "cost": request.design.cost,
-        "ladder": planned_sizes(request.family),
-        "largest_size": max(sizes, default=traits.size_limits[1]),
+        "family_fingerprint": request.config.family.fingerprint,
+        **{
+            name: getattr(facts, name)
+            for name in ("size_name", "has_verdict", "bellman_bound", "largest_size")
+        },
+        "budget": request.config.budget or facts.budget,
+        "timeout": request.config.timeout,
+        "cost": request.cost,
+        "ladder": planned_sizes(facts),
         "revision": REVISION,
         "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),
         "versions": versions | {"python": sys.version.split()[0]},

@@ -2,72 +2,49 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
-from typing import Any
 
 from hardrl import limits
-from hardrl.agents.needs import check_pairing
 from hardrl.agents.registry import load_agent
+from hardrl.envs.problem import Problem
 from hardrl.errors import InputError
 from hardrl.growth.verdict import LEAST_SIZES
 from hardrl.options import check_options, keyword_options, parse_spec, real_number
 from hardrl.records.runs import UNIFORM_AGENT
+from hardrl.runners.code import IMPORTING, Code, built_in, from_function, from_reference
+from hardrl.runners.config import FamilyFacts, SweepConfig
+from hardrl.runners.pool import worker_environment
+from hardrl.runners.settings import current_settings
 from hardrl.sat.cnf import Cnf
 from hardrl.sat.dimacs import as_cnf
-from hardrl.sweeps.code import IMPORTING, Code, from_function, from_reference
-from hardrl.sweeps.config import SweepConfig
-from hardrl.sweeps.fingerprint import Fingerprint
 from hardrl.sweeps.study import Design
 from hardrl.tasks.families import Family, built_in_family, family_of
-from hardrl.tasks.sources import UserEnvSource
-from hardrl.tasks.task import Task
+from hardrl.types import Function, Options
 
-Spec = str | Callable[..., Any]
+Spec = str | Function
 GRID_SEEDS = 20
 
 
 @dataclass(frozen=True)
-class Agent:
-    function: Callable[..., Any]
-    options: Mapping[str, Any]
-    code: Code
-    typed: str | None  # its name and options as on a command line, unless it was given as a function
-
-
-@dataclass(frozen=True)
 class SweepRequest:
-    label: str
-    family: Family
-    family_code: Code
-    agents: Mapping[str, Agent]
-    design: Design
-    budget: int
-    timeout: float | None
+    label: str  # of the family
+    family: Family | None  # unless it is in a file, which only workers import
+    config: SweepConfig
+    typed_agents: Mapping[str, bool]  # by label, whether a command line names it so
+    sizes: tuple[int, ...]  # empty unless the user gave them
+    seeds: int | None  # None unless the user asked for a grid
+    cost: str
 
-    def config(self) -> SweepConfig:
-        agents = {UNIFORM_AGENT: resolve_agent(UNIFORM_AGENT), **self.agents}
-        codes = {label: agent.code for label, agent in agents.items()}
-        return SweepConfig(self.family_code, codes, self.budget, self.timeout, os.getcwd())
-
-    def check_pairings(self) -> None:
-        """Build the first task, and the largest if it is sure to run, and let each agent refuse it."""
-        sizes = self.design.sizes
-        for size in dict.fromkeys(sizes[:1] if self.design.climbs else (sizes[0], sizes[-1])):
-            try:
-                world = self.family.source(size, 0)
-                if isinstance(world, UserEnvSource):
-                    world.check_reports_success()
-            except InputError:
-                raise
-            except Exception as error:
-                raise InputError(
-                    f"{self.label} failed at size {size}: {type(error).__name__}: {error}"
-                ) from error
-            for agent in self.agents.values():
-                check_pairing(agent.function, Task(world, budget=self.budget, size=size), agent.options)
+    def design(self, facts: FamilyFacts) -> Design:
+        agents, planned = list(self.typed_agents), planned_sizes(facts)
+        if planned and self.seeds is None:
+            return Design(agents, planned, True, None, self.cost)
+        sizes, seeds = self.sizes or facts.grid_sizes, self.seeds or GRID_SEEDS
+        limits.whole_number("the number of runs", len(agents) * len(sizes) * seeds, most=limits.RUNS)
+        return Design(agents, sizes, not self.sizes, seeds, self.cost, facts.has_verdict)
 
 
 def make_request(
@@ -77,7 +54,7 @@ def make_request(
     seeds: int | None,
     budget: int | None,
     timeout: float | None,
-    family_options: Mapping[str, Any],
+    family_options: Options,
     cost: str = "episodes",
 ) -> SweepRequest:
     if os.environ.get(IMPORTING):
@@ -88,73 +65,59 @@ def make_request(
         seeds = limits.whole_number("seeds", seeds, most=limits.SEEDS)
     if timeout is not None:
         timeout = real_number("timeout", timeout, least=1e-3)
-    label, chosen, code = _resolve_family(family, family_options)
-    budget = limits.whole_number("budget", chosen.budget if budget is None else budget, most=limits.BUDGET)
-    if sizes is None and seeds is None and (planned := planned_sizes(chosen)):
-        ladder = _checked_sizes(chosen, planned)
-    else:
-        ladder = _checked_sizes(chosen, chosen.grid_sizes if sizes is None else sizes)
-        seeds = seeds or GRID_SEEDS
+    if budget is not None:
+        budget = limits.whole_number("budget", budget, most=limits.BUDGET)
+    label, chosen, family_code = _resolve_family(family, family_options)
+    listed = () if sizes is None else _checked_sizes(chosen.problem_class if chosen else Problem, sizes)
     labelled = _labelled(agents)
     if labelled.get(UNIFORM_AGENT, UNIFORM_AGENT) not in (UNIFORM_AGENT, load_agent(UNIFORM_AGENT)):
         raise InputError(
             "the label random is kept for uniform play, which measures chance. Rename your agent"
         )
-    limits.whole_number("the number of runs", len(labelled) * len(ladder) * (seeds or 1), most=limits.RUNS)
-    resolved = {name: resolve_agent(spec) for name, spec in labelled.items()}
-    design = Design(list(resolved), ladder, sizes is None, seeds, cost, chosen.problem_class.has_verdict)
-    return SweepRequest(label, chosen, code, resolved, design, budget, timeout)
+    codes = {name: agent_code(spec) for name, spec in {UNIFORM_AGENT: UNIFORM_AGENT, **labelled}.items()}
+    users = [code for code in (family_code, *codes.values()) if not code.is_built_in]
+    settings = current_settings({name for code in users for name in code.imported}) if users else {}
+    config = SweepConfig(family_code, codes, budget, timeout, os.getcwd(), worker_environment(), settings)
+    typed = {name: spec == name for name, spec in labelled.items()}
+    return SweepRequest(label, chosen, config, typed, listed, seeds or (GRID_SEEDS if listed else None), cost)
 
 
-def planned_sizes(family: Family) -> tuple[int, ...]:
+def planned_sizes(facts: FamilyFacts) -> tuple[int, ...]:
     """The ladder of a sweep that plans itself. It is empty if there is no verdict to plan for."""
-    sizes = family.planned_sizes
-    return sizes if family.problem_class.has_verdict and len(sizes) >= LEAST_SIZES else ()
+    return facts.planned_sizes if facts.has_verdict and len(facts.planned_sizes) >= LEAST_SIZES else ()
 
 
-def resolve_agent(spec: Spec) -> Agent:
-    name, options = parse_spec(spec) if isinstance(spec, str) else (_label(spec), {})
+def agent_code(spec: Spec) -> Code:
     if not isinstance(spec, str):
-        code, function = from_function(name, spec, options), spec
-    elif _is_reference(name):
-        code, function = from_reference(name, options)
-    else:
-        function = load_agent(name)
-        code = _known_by(from_function(name, function, options), name, options)
-    check_options(name, function, 1, options)
-    return Agent(function, options, code, spec if isinstance(spec, str) else None)
+        return from_function(_label(spec), spec, {})
+    name, options = parse_spec(spec)
+    if _is_reference(name):
+        return from_reference(name, options)
+    check_options(name, load_agent(name), 1, options)
+    return built_in(name, load_agent(name), options, options)
 
 
-def _known_by(code: Code, name: str, options: Mapping[str, Any]) -> Code:
-    """Built-in code is known by its name, so that moving it within the package does not block a resume."""
-    return Code(Fingerprint().of((name, sorted(options.items()))), code.pickled, code.sources)
-
-
-def _resolve_family(spec: Spec, extra: Mapping[str, Any]) -> tuple[str, Family, Code]:
+def _resolve_family(spec: Spec, extra: Options) -> tuple[str, Family | None, Code]:
     name, typed = parse_spec(spec) if isinstance(spec, str) else (_label(spec), {})
-    options = typed | dict(extra)
-    if isinstance(spec, str) and not _is_reference(name):
-        family = built_in_family(name, _with_formulas(options))
-        traits, options = family.build, dict(family.options)
-        defaults = keyword_options(traits, 2)
-        chosen = {
-            key: _content(value) for key, value in options.items() if repr(value) != repr(defaults.get(key))
-        }
-        code = _known_by(from_function(name, traits, options), name, chosen)
-    else:
-        options = _with_formulas(options) if "cnf" in extra else options
-        code, build = (
-            from_reference(name, options)
-            if isinstance(spec, str)
-            else (from_function(name, spec, options), spec)
-        )
-        check_options(name, build, 2, options)
-        family = family_of(build).with_options(options)
+    is_built_in = isinstance(spec, str) and not _is_reference(name)
+    options = _with_formulas({**typed, **extra}) if is_built_in or extra else typed
     shown = [f"{key}={_shown(value)}" for key, value in options.items() if key in extra]
-    return ",".join([spec if isinstance(spec, str) else name, *shown]), family, code
+    label = ",".join([spec if isinstance(spec, str) else name, *shown])
+    if not isinstance(spec, str):
+        return label, family_of(spec), from_function(name, spec, options)
+    if not is_built_in:
+        return label, None, from_reference(name, options)
+    family = built_in_family(name, options)
+    defaults = keyword_options(family.build, 2)
+    chosen = {
+        key: _content(value)
+        for key, value in family.options.items()
+        if repr(value) != repr(defaults.get(key))
+    }
+    return label, family, built_in(name, family.build, family.options, chosen)
 
 
-def _with_formulas(options: Mapping[str, Any]) -> dict[str, Any]:
+def _with_formulas(options: Options) -> Options:
     """Read CNF files now, so that their content is what workers get and what a resume compares."""
     read = dict(options)
     if read.get("formula") is not None:
@@ -165,13 +128,13 @@ def _with_formulas(options: Mapping[str, Any]) -> dict[str, Any]:
     return read
 
 
-def _content(value: Any) -> Any:
+def _content(value: object) -> object:
     if isinstance(value, tuple | list):
         return [_content(member) for member in value]
     return value.digest() if isinstance(value, Cnf) else value
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, tuple | list):
         return "+".join(map(_shown, value))[:200]
     return (os.path.basename(value.name) or repr(value)) if isinstance(value, Cnf) else str(value)[:200]
@@ -188,6 +151,8 @@ def _labelled(agents: Spec | Iterable[Spec] | Mapping[str, Spec]) -> dict[str, S
     if not specs:
         raise InputError("a sweep needs at least one agent")
     if isinstance(agents, Mapping):
+        if "" in agents:
+            raise InputError("an agent's label cannot be empty")
         return {str(label): spec for label, spec in agents.items()}
     labelled: dict[str, Spec] = {}
     for spec in specs:
@@ -198,7 +163,7 @@ def _labelled(agents: Spec | Iterable[Spec] | Mapping[str, Spec]) -> dict[str, S
     return labelled
 
 
-def _label(spec: Any) -> str:
+def _label(spec: object) -> str:
     if isinstance(spec, str):
         return spec
     if not callable(spec):
@@ -209,10 +174,10 @@ def _label(spec: Any) -> str:
     return str(getattr(spec, "__name__", type(spec).__name__))
 
 
-def _checked_sizes(family: Family, sizes: Iterable[int]) -> tuple[int, ...]:
+def _checked_sizes(problem: type[Problem], sizes: Iterable[int]) -> tuple[int, ...]:
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise InputError(f"sizes must be a list or range of whole numbers, not {sizes!r}")
     listed = list(islice(sizes, limits.SIZES + 1))
     if not 1 <= len(listed) <= limits.SIZES:
         raise InputError(f"a sweep needs at least 1 size, and the limit is {limits.SIZES:,}")
-    return tuple(sorted(set(map(family.problem_class.checked_size, listed))))
+    return tuple(sorted(set(map(problem.checked_size, listed))))

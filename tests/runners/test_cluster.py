@@ -1,5 +1,7 @@
 """A real scheduler and workers, on loopback."""
 
+import logging
+import logging.handlers
 import shutil
 import signal
 import threading
@@ -18,6 +20,7 @@ AGENT = """
 
     def train(task):
         time.sleep(PAUSE)
+        task.record(hash=str(hash("a")))
         env = task.make_env()
         while True:
             env.reset()
@@ -68,6 +71,25 @@ def test_a_cluster_without_the_files_and_with_a_killed_worker_gives_the_same_run
     remote = hardrl.sweep("aggregate", agents, scheduler=client, out=out, **settings)
     assert killed_at[0] < len(remote.runs)
     assert untimed(one) == untimed(two) == untimed(remote)
+
+
+def test_a_plan_on_a_cluster_gives_the_same_clean_runs_and_logs_no_error(tmp_path, client, monkeypatch):
+    handler = logging.handlers.BufferingHandler(10**6)
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [handler])
+    write(tmp_path / "memory.py", "CALLS = []")
+    source = """
+        import hardrl, memory
+
+        def train(task):
+            memory.CALLS.append(1)
+            task.record(calls=len(memory.CALLS))
+            hardrl.agents.resolution(task)
+    """
+    agents = [f"{write(tmp_path / 'mine.py', source)}:train"]
+    remote = hardrl.sweep("aggregate", agents, scheduler=client)
+    assert untimed(remote) == untimed(hardrl.sweep("aggregate", agents))
+    assert set(remote.runs["calls"]) == {1} and remote.growth[agents[0]].verdict == "polynomial"
+    assert not [entry for entry in handler.buffer if entry.levelno >= logging.ERROR]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

@@ -7,7 +7,7 @@ import hashlib
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,16 +22,16 @@ _BOOKKEEPING |= {"__annotate_func__", "__annotations_cache__"}  # Python 3.14's 
 class Fingerprint:
     """Follows into their code the functions and classes of `by_value` modules, and the unimportable.
 
-    Any other is known by its name, and its module is added to `imported`.
+    Every other is known by its name, and its module is added to `imported`.
     """
 
     def __init__(self, by_value: Collection[str] = ()) -> None:
         self.imported: set[str] = set()
         self._by_value = {"__main__", *by_value}
         self._open: list[int] = []
-        self._known: dict[int, tuple[Any, str]] = {}
+        self._known: dict[int, tuple[object, str]] = {}
 
-    def of(self, value: Any) -> str:
+    def of(self, value: object) -> str:
         if type(value) in _ATOMS:
             return repr(value)
         if id(value) in self._open:
@@ -43,7 +43,7 @@ class Fingerprint:
             self._known[id(value)] = value, hashlib.sha256("\0".join(parts).encode()).hexdigest()
         return self._known[id(value)][1]
 
-    def _parts(self, value: Any) -> Collection[Any]:
+    def _parts(self, value: object) -> Collection[object]:
         if isinstance(value, ModuleType):
             if value.__name__ in self._by_value:
                 return [{name: member for name, member in vars(value).items() if not name.startswith("__")}]
@@ -52,7 +52,8 @@ class Fingerprint:
         if isinstance(value, FunctionType | type):
             return self._definition(value)
         if isinstance(value, CodeType):
-            self.imported.update(_operands(value, "IMPORT_NAME"))
+            if dis.opmap["IMPORT_NAME"] in value.co_code[::2]:  # Reading the instructions is slow.
+                self.imported.update(_operands(value, "IMPORT_NAME"))
             return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable]
         if isinstance(value, list | tuple):
             return value if type(value) in (list, tuple) else [type(value), *value]
@@ -72,7 +73,7 @@ class Fingerprint:
             return self._contents(value)
         return []
 
-    def _contents(self, value: Any) -> Collection[Any]:
+    def _contents(self, value: Any) -> Collection[object]:
         # Compiled and cached functions carry an identifier of their process.
         if type(value).__module__ not in self._by_value and hasattr(value, "__wrapped__"):
             return [value.__wrapped__]
@@ -84,7 +85,7 @@ class Fingerprint:
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
-    def _definition(self, value: Any) -> Collection[Any]:
+    def _definition(self, value: FunctionType | type) -> Collection[object]:
         module = value.__module__
         if module in sys.modules and module not in self._by_value and _goes_by_its_name(value):
             self.imported.add(module)
@@ -105,9 +106,9 @@ class Fingerprint:
         ]
 
 
-def _goes_by_its_name(value: Any) -> bool:
+def _goes_by_its_name(value: FunctionType | type) -> bool:
     """False for a local definition, and for a wrapper that has only borrowed the name of what it wraps."""
-    named: Any = sys.modules[value.__module__]
+    named: object = sys.modules[value.__module__]
     for name in value.__qualname__.split("."):
         named = getattr(named, name, None)
     is_borrowed = "__wrapped__" in vars(value) and getattr(named, "__func__", named) is not value
@@ -121,7 +122,7 @@ def _operands(code: CodeType, *operations: str) -> Iterator[str]:
             yield from _operands(constant, *operations)
 
 
-def _held(cell: Any) -> Any:
+def _held(cell: CellType) -> object:
     with suppress(ValueError):
         return cell.cell_contents
     return None

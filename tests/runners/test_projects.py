@@ -4,18 +4,18 @@ import dataclasses
 import functools
 import re
 import sys
-import threading
+from contextlib import closing
 from typing import NamedTuple
 
 import gymnasium
 import pytest
-from helpers import Corridor, write
+from helpers import Corridor, run_cli, write
 
 import hardrl
-from hardrl.cli.formulas import solve
 from hardrl.records.runs import RunSpec
-from hardrl.sweeps import supervisor
-from hardrl.sweeps.code import from_function, from_reference
+from hardrl.runners import worker
+from hardrl.runners.code import from_function
+from hardrl.runners.pool import WorkerPool
 from hardrl.sweeps.request import make_request
 
 FILES = {
@@ -88,21 +88,19 @@ def test_ordinary_projects_run_their_own_code(tmp_path, monkeypatch):
     assert sys.path == path and not {"kit", "models.net", "extra"} & sys.modules.keys()
 
 
-def test_a_module_behind_sys_path_is_compared_and_one_of_the_callers_is_left_alone(tmp_path, monkeypatch):
-    agent, mine = write_version(tmp_path / "a"), type(sys)("models")
-    mine.__file__ = str(tmp_path / "models.py")
-    monkeypatch.setitem(sys.modules, "models", mine)
-    before = from_reference(agent, {})[0].fingerprint
+def test_a_module_behind_sys_path_is_compared(tmp_path):
+    agents, settings = [write_version(tmp_path / "a")], {"sizes": [2], "seeds": 1, "out": tmp_path / "out"}
+    hardrl.sweep("aggregate", agents, **settings)
     write(tmp_path / "a" / "lib" / "extra.py", "NAME = 'changed'")
-    assert from_reference(agent, {})[0].fingerprint != before
-    assert sys.modules["models"] is mine
+    with pytest.raises(hardrl.InputError, match=r"lib/extra\.py has changed"):
+        hardrl.sweep("aggregate", agents, **settings)
 
 
-def test_a_solver_may_import_its_neighbour_late(tmp_path, capsys):
+def test_a_solver_may_import_its_neighbour_late(tmp_path):
     write(tmp_path / "neighbour.py", "WORD = 'tired'")
     file = write(tmp_path / "a.py", "def f(task):\n import neighbour\n task.record(gave_up=neighbour.WORD)")
-    solve(write(tmp_path / "f.cnf", "p cnf 1 1\n1 0\n"), f"{file}:f")
-    assert "gave up: tired" in capsys.readouterr().out
+    done = run_cli("solve", write(tmp_path / "f.cnf", "p cnf 1 1\n1 0\n"), "--agent", f"{file}:f")
+    assert "gave up: tired" in done.stdout
 
 
 def decorated(function, setting=None):
@@ -181,8 +179,7 @@ def test_a_family_is_the_same_after_use_and_in_another_process():
 
 
 def test_a_set_up_that_hangs_is_a_time_out_and_is_not_repeated_for_ever(monkeypatch):
-    monkeypatch.setattr(supervisor, "_SET_UP_ALLOWANCE", 0.0)  # No worker starts this quickly.
-    worker = supervisor.Worker(make_request("aggregate", "random", [2], 1, None, 0.001, {}).config())
-    run = worker.run(RunSpec("random", 2, 0), threading.Event())
-    worker.close()
+    monkeypatch.setattr(worker, "_SET_UP_ALLOWANCE", 0.0)  # No worker starts this quickly.
+    with closing(WorkerPool(make_request("aggregate", "random", [2], 1, None, 0.001, {}).config)) as pool:
+        run = pool.run(RunSpec("random", 2, 0))
     assert (run.status, run.time_limit) == ("timeout", 0.001)

@@ -9,7 +9,7 @@ from helpers import Corridor, run_cli, write
 
 import hardrl
 from hardrl import InputError
-from hardrl.sweeps.code import from_function
+from hardrl.runners.code import from_function
 
 SCRIPT = """
     import dataclasses, sys
@@ -45,7 +45,7 @@ def test_a_script_needs_no_main_guard_and_resumes_only_while_it_means_the_same(t
 
     assert run(2).stdout == "24\n"
     assert run(2, "\n    unrelated = 1\n" + SCRIPT).stdout == "24\n"
-    assert "the agent train has changed" in run(3).stderr
+    assert "settings.TRIES has changed" in run(3).stderr
     refused = run_cli(
         "sweep",
         "aggregate",

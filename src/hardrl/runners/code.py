@@ -1,0 +1,148 @@
+"""`Code`: an agent or a family in a form that a worker can load, and that a resumed sweep can recognise."""
+
+import hashlib
+import importlib
+import os
+import pickle
+import sys
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+import cloudpickle
+
+from hardrl.errors import InputError
+from hardrl.options import one_of
+from hardrl.runners.fingerprint import Fingerprint
+from hardrl.runners.modules import IMPORTER, Source, collect, is_users, users_modules
+from hardrl.types import Function, Options
+
+# Set while a user's file is being imported, by this process or by the one that started it.
+IMPORTING = "HARDRL_IMPORTING"
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """A function with its options. It is either `attribute` of `module`, or pickled."""
+
+    name: str
+    fingerprint: str  # Of what is pickled. The files that a run reads are compared one by one.
+    pickled: bytes  # (the function or None, the options)
+    is_built_in: bool = False
+    folder: str = ""  # the one that holds the user's code
+    module: str = ""
+    attribute: str = ""
+    imported: frozenset[str] = frozenset()  # the modules that it names
+    sources: Mapping[str, Source] = field(default_factory=dict)
+
+    def load(self) -> tuple[Function, Options]:
+        IMPORTER.serve(self.sources)
+        if self.module:
+            sys.path.insert(0, self.folder)
+        os.environ[IMPORTING] = "1"
+        arguments, sys.argv = sys.argv, sys.argv[:1]  # A file that parses its command line must not see ours.
+        try:
+            function, options = pickle.loads(self.pickled)
+            return function or _attribute(importlib.import_module(self.module), self.attribute), options
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{self.name} cannot be imported: {one_line(error)}") from error
+        finally:
+            sys.argv = arguments
+            os.environ.pop(IMPORTING, None)
+
+    def with_sources(self) -> "Code":
+        """With the user's modules that it may import, as this process would find them now."""
+        return replace(self, sources=collect(self.imported, self.sources))
+
+    @property
+    def format_2_fingerprint(self) -> str:
+        """Up to format 2, runs.db held one hash of the function and the text of its modules."""
+        texts = sorted(source.text.replace(b"\r\n", b"\n") for source in self.sources.values())
+        return hashlib.sha256(b"\0".join([self.fingerprint.rpartition(":")[2].encode(), *texts])).hexdigest()
+
+
+def built_in(name: str, function: Function, options: Options, known_by: Options) -> Code:
+    """It is known by its name, so that moving it within the package does not block a resume."""
+    fingerprint = Fingerprint().of((name, sorted(known_by.items())))
+    return Code(name, fingerprint, cloudpickle.dumps((function, options)), is_built_in=True)
+
+
+def from_function(name: str, function: Function, options: Options) -> Code:
+    scripts = _scripts()
+    added = [scripts[name] for name in scripts.keys() - cloudpickle.list_registry_pickle_by_value()]
+    for script in added:
+        cloudpickle.register_pickle_by_value(script)
+    try:
+        pickled = cloudpickle.dumps((function, options))
+    except Exception as error:
+        raise InputError(
+            f"{name} cannot be sent to a worker process ({error}). Create that object inside the function"
+        ) from None
+    finally:
+        for script in added:
+            cloudpickle.unregister_pickle_by_value(script)
+    fingerprint = Fingerprint(scripts)
+    behaviour = fingerprint.of((function, sorted(options.items())))
+    home = sys.modules.get(getattr(getattr(function, "func", function), "__module__", ""))
+    file = Path(getattr(home, "__file__", None) or "<notebook>").absolute()
+    folder, name = (file.parent, f"{name} in {file.name}") if file.is_file() else (Path.cwd(), name)
+    code = Code(name, behaviour, pickled, folder=str(folder), imported=frozenset(fingerprint.imported))
+    return code.with_sources()
+
+
+def from_reference(reference: str, options: Options) -> Code:
+    """The code of `file.py:function` or `module:function`. None of it runs here."""
+    where, _, attribute = reference.rpartition(":")
+    fingerprint, pickled = (
+        Fingerprint().of((attribute, sorted(options.items()))),
+        cloudpickle.dumps((None, options)),
+    )
+    code = Code(where, fingerprint, pickled, False, os.getcwd(), where, attribute)
+    if not where.endswith(".py") and os.sep not in where:
+        return replace(code, fingerprint=f"{where}:{fingerprint}", imported=frozenset([where]))
+    file = Path(where).expanduser().resolve()
+    try:
+        source = Source(str(file), file.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {where}: {error.strerror}") from None
+    # Its own name may be another module's, as random.py is, unless the caller has imported it by that name.
+    is_imported = getattr(sys.modules.get(file.stem), "__file__", None) == source.path
+    module = file.stem if is_imported else "hardrl_file_" + hashlib.sha256(bytes(file)).hexdigest()[:12]
+    return replace(code, folder=str(file.parent), module=module, sources={module: source})
+
+
+def one_line(error: BaseException) -> str:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    place = f" (line {frames[-1].lineno} of {Path(frames[-1].filename).name})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def _attribute(module: ModuleType, attribute: str) -> Function:
+    first, file = attribute.partition(".")[0], getattr(module, "__file__", None) or module.__name__
+    if not hasattr(module, first):
+        own = [
+            name for name, one in vars(module).items() if getattr(one, "__module__", "") == module.__name__
+        ]
+        one_of(f"function in {Path(file).name}:", first, own)
+    function: object = module
+    for name in attribute.split("."):
+        function = getattr(function, name, None)
+    if not callable(function):
+        raise InputError(f"{attribute} in {file} is not a function")
+    return function
+
+
+def _scripts() -> dict[str, ModuleType]:
+    """The user's modules that a worker must not import: those calling us, and those from no plain file."""
+    callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())}
+    return {
+        name: module
+        for name, module in users_modules().items()
+        if (name in callers or type(module.__loader__) is not SourceFileLoader)
+        and "__path__" not in vars(module)
+    }

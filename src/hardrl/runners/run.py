@@ -1,0 +1,183 @@
+"""One run, inside its process: build the task, call the agent, and say how it ended."""
+
+import functools
+import importlib
+import math
+import random
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from types import ModuleType
+
+import numpy as np
+
+from hardrl.agents.needs import check_pairing
+from hardrl.envs.problem import Problem
+from hardrl.envs.single import ProblemEnv
+from hardrl.errors import InputError, Stop
+from hardrl.options import check_options
+from hardrl.records.inputs import FAMILY
+from hardrl.records.runs import REVISION, Run, RunSpec, Status
+from hardrl.runners.code import Code, one_line
+from hardrl.runners.config import Check, Checked, FamilyFacts, SweepConfig
+from hardrl.runners.imports import ImportHook
+from hardrl.runners.modules import IMPORTER
+from hardrl.runners.reads import ReadWatcher
+from hardrl.runners.state import WorkerState, cpu_seconds
+from hardrl.tasks.current import as_current
+from hardrl.tasks.families import Family, family_of
+from hardrl.tasks.playout import play_policy
+from hardrl.tasks.sources import UserEnvSource
+from hardrl.tasks.task import Task, agent_seed
+from hardrl.types import Function, Options
+
+Report = Callable[[str, Options], None]
+
+_LONGEST_ERROR = 20_000
+# A library that trains in whole batches or rollouts stops a little short of the budget that it is given.
+_NEARLY_ALL = 0.9
+
+
+@functools.cache
+def load_family(code: Code) -> Family:
+    build, options = code.load()
+    check_options(code.name, build, 2, options)
+    return family_of(build).with_options(options)
+
+
+class Performer:
+    """Does the jobs that one process is given."""
+
+    def __init__(
+        self,
+        config: SweepConfig,
+        state: WorkerState,
+        imports: ImportHook,
+        watcher: ReadWatcher | None,
+        report: Report,
+    ) -> None:
+        self._config, self._state, self._watcher, self._report, self._seed = config, state, watcher, report, 0
+        imports.listeners.append(self._seed_on_import)
+
+    def run(self, spec: RunSpec) -> Run:
+        error = ""
+        try:
+            status = self._play(spec)
+        except BaseException as raised:
+            # An agent may well fail while it unwinds from being stopped. That changes no result.
+            status = (self._state.counter["halt"] and self._state.counter.status) or Status.CRASHED
+            if status is Status.CRASHED:
+                error = "".join(traceback.format_exception(raised))[-_LONGEST_ERROR:]
+        return self._state.as_run(spec, status, cpu_seconds(), error)
+
+    def check(self, job: Check) -> Checked | InputError:
+        config, doing = self._config, "failed while loading"
+        code, name = config.agents[job.agent], config.family.name
+        try:
+            self._seed_globals(0)
+            family, family_code = load_family(config.family), config.family.with_sources()
+            if code.module:
+                IMPORTER.give_way_to(code.folder)
+            agent, options = self._load_agent(job.agent)
+            check_options(job.agent.partition(",")[0], agent, 1, options)
+            checked = Checked(FamilyFacts.of(family), family_code, code.with_sources(), {})
+            sizes = [family.problem_class.checked_size(size) for size in job.sizes] or family.grid_sizes[:1]
+            for size in dict.fromkeys(
+                sizes[:1] if family.problem_class is Problem else (sizes[0], sizes[-1])
+            ):
+                self._read_as(FAMILY)
+                name, doing = config.family.name, f"failed at size {size}"
+                if isinstance(source := family.source(size, 0), UserEnvSource):
+                    source.check_reports_success()
+                self._read_as(name := job.agent)
+                check_pairing(agent, Task(source, budget=config.budget or family.budget, size=size), options)
+            self._compare_settings({FAMILY: checked.family, job.agent: checked.agent})
+        except InputError as error:
+            return InputError(str(error))
+        except BaseException as error:
+            return InputError(f"{name} {doing}: {one_line(error)}")
+        return checked
+
+    def _compare_settings(self, codes: dict[str, Code]) -> None:
+        """Import now what a run would import late, if the caller may have changed it."""
+        if self._watcher:
+            self._watcher.notes_files = False
+            for self._watcher.owner, code in codes.items():
+                packages = {name.partition(".")[0] for name in code.imported} - code.sources.keys()
+                for name in self._config.settings:
+                    if name in code.sources or name.partition(".")[0] in packages:
+                        with suppress(ImportError):
+                            importlib.import_module(name)
+
+    def _load_agent(self, label: str) -> tuple[Function, Options]:
+        self._read_as(label)
+        return self._config.agents[label].load()
+
+    def _read_as(self, owner: str) -> None:
+        if self._watcher:
+            self._watcher.owner = owner
+
+    def _play(self, spec: RunSpec) -> Status:
+        config, state, seed = self._config, self._state, agent_seed(spec.size, spec.seed)
+        if config.revision != REVISION:
+            raise RuntimeError("this worker has another release of hardrl than the driver")
+        if self._watcher:
+            self._seed_globals(seed)
+        family, (agent, options) = load_family(config.family), self._load_agent(spec.agent)
+        self._seed_globals(seed)  # Again, as a module may seed them when it is imported.
+        self._read_as(FAMILY)
+        state.fields["began"] = 1
+        with state.running():
+            source = family.source(spec.size, spec.seed)
+        state.fields["built"] = 1
+        self._read_as(spec.agent)
+        budget, problem = config.budget or family.budget, source.problem
+        task = Task(
+            source, budget=budget, seed=seed, size=spec.size, stops_on_success=True, counter=state.counter,
+            cap=spec.cap, report=self._report,
+        )  # fmt: skip
+        if problem:
+            self._note_instance(problem)
+        check_pairing(agent, task, options)  # Off the clock, as it may build a model.
+
+        state.fields["cpu"], policy = 0.0, None
+        with state.running(), as_current(task):
+            with suppress(Stop):
+                policy = agent(task, **options)
+            left = (
+                budget - task.episodes
+            )  # Not `task.remaining`, which would note that the agent read its budget.
+            used_it_up = task.episodes >= _NEARLY_ALL * budget or left < task.largest_batch <= task.episodes
+            gave_up = not task.stopped and left > 0 and ("gave_up" in task.records or not used_it_up)
+            with suppress(Stop):
+                if left and not task.stopped:
+                    play_policy(task, policy, problem or Problem)
+        if problem and not problem.has_verdict and "value_estimate" in task.records:
+            start_value = float(problem.optimal_value(ProblemEnv(problem).reset()[0]))
+            task.record(value_error=abs(task.records["value_estimate"] - start_value))
+            return Status.SOLVED
+        status = state.counter.status or Status.BUDGET
+        # A returned policy that the cap cuts off might yet have succeeded.
+        was_cut = task.stopped and spec.cap is not None and task.episodes >= spec.cap
+        return Status.GAVE_UP if gave_up and status is Status.BUDGET and not was_cut else status
+
+    def _note_instance(self, problem: Problem) -> None:
+        fields, chance = self._state.fields, problem.chance()
+        fields["tracks_regret"] = problem.tracks_regret and problem.has_verdict
+        if chance is not None and problem.low_regret is None:
+            fields["chance_episodes"] = episodes = 1 / chance if chance else math.inf
+            if problem.fixed_length:
+                fields["chance_steps"] = episodes * problem.horizon
+
+    def _seed_globals(self, seed: int) -> None:
+        """An agent that uses global generators still gives the same run on any worker."""
+        self._seed = seed
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if "torch" in sys.modules:
+            self._seed_on_import("torch", sys.modules["torch"])
+
+    def _seed_on_import(self, name: str, module: ModuleType) -> None:
+        if name == "torch":
+            module.default_generator.manual_seed(self._seed)

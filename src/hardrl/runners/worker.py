@@ -1,0 +1,219 @@
+"""`Worker`: supervises one job at a time. Whatever an agent does, its run comes back with its count."""
+
+import math
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection, Pipe
+from multiprocessing.reduction import send_handle
+
+import psutil
+
+from hardrl.errors import InputError
+from hardrl.records.runs import Run, RunSpec, Status, last_line
+from hardrl.runners.config import Check, Checked, SweepConfig
+from hardrl.runners.digests import LibraryVersions
+from hardrl.runners.messages import Messages
+from hardrl.runners.preload import Preload
+from hardrl.runners.state import STATE_BYTES, WorkerState
+from hardrl.runners.template import kill_group
+
+_POLL_SECONDS = 0.1
+# How long an agent has to return by itself: once time is up, and once it is stopped for another reason.
+_TIME_UP_GRACE, _HALT_GRACE = 0.25, 5.0
+_EXIT_GRACE = 2.0  # for the exit handlers of its libraries
+# Imports and compilation are off a run's clock, but under a time limit they may not take for ever either.
+_SET_UP_ALLOWANCE = 300.0
+
+
+@dataclass
+class _Process:
+    channel: Connection
+    pid: int = 0  # until it has reported
+    libraries: set[str] = field(default_factory=set)
+
+
+class Worker:
+    def __init__(self, config: SweepConfig, preloads: list[Preload], versions: LibraryVersions) -> None:
+        """The workers of a pool share `preloads`, so that each gains from the first runs of the others."""
+        self._preloads, self._preloaded, self._versions = preloads, 0, versions
+        self._config: SweepConfig | None = None
+        self._shared: _Process | None = None  # It does all the jobs that have no user code.
+        self._held = held = ExitStack()
+        memory, self._faults = (held.enter_context(tempfile.TemporaryFile(buffering=0)) for _ in range(2))  # noqa: SIM115
+        memory.write(bytes(STATE_BYTES))  # A sparse file could end the worker with SIGBUS on a full disk.
+        self._state = WorkerState(memory.fileno())
+        self._control, theirs = Pipe()
+        held.callback(self._control.close)
+        descriptors = (theirs.fileno(), memory.fileno(), self._faults.fileno())
+        search_path = [os.path.abspath(entry) for entry in sys.path]
+        program = f"import sys; sys.path[:] = {search_path!a}; from hardrl.runners.template import Template"
+        with theirs:
+            self._template = subprocess.Popen(
+                [sys.executable, "-c", f"{program}; Template{descriptors}.serve()"],
+                stdin=subprocess.DEVNULL,
+                env={**os.environ, **config.environment},
+                pass_fds=descriptors,
+                start_new_session=True,  # Ctrl-C reaches the driver alone.
+            )
+
+    @property
+    def alive(self) -> bool:
+        return self._template.poll() is None
+
+    def run(self, config: SweepConfig, spec: RunSpec, stopping: threading.Event) -> Run | None:
+        """Make a run to its end, or until `stopping` is set. None if it was stopped before it began."""
+        state, limit, told = self._state, config.timeout or math.inf, self._supervise(config, spec, stopping)
+        if not isinstance(run := told.result, Run):
+            if stopping.is_set() and not state.fields["began"]:
+                return None
+            status = state.counter.status or Status.CRASHED
+            run = state.as_run(spec, status, told.cpu_seconds, told.death if status is Status.CRASHED else "")
+        is_interrupted = stopping.is_set() and run.wall_seconds <= limit
+        return replace(
+            run,
+            status=Status.INTERRUPTED if run.status is Status.TIMEOUT and is_interrupted else run.status,
+            time_limit=limit if run.status is Status.TIMEOUT and not is_interrupted else None,
+            seconds=run.seconds + told.childrens_seconds,
+            diagnostics={**run.diagnostics, **told.records},
+            options=told.options,
+            inputs=told.inputs,
+        )
+
+    def check(self, config: SweepConfig, job: Check, stopping: threading.Event) -> Checked | None:
+        """None if it was stopped."""
+        told = self._supervise(config, job, stopping)
+        if isinstance(told.result, Checked):
+            return told.result._replace(inputs=told.inputs)
+        if isinstance(told.result, InputError):
+            raise told.result
+        if stopping.is_set():
+            return None
+        cause = "It took too long." if self._state.counter["expired"] else last_line(told.death)
+        raise InputError(f"{job.agent} and {config.family.name} could not be loaded. {cause}")
+
+    def close(self) -> None:
+        if self._shared:
+            kill_group(self._shared.pid)
+            self._shared.channel.close()
+            self._shared = None
+        if self.alive:
+            kill_group(self._template.pid)
+        self._template.wait()
+        self._held.close()
+
+    def _supervise(self, config: SweepConfig, job: RunSpec | Check, stopping: threading.Event) -> Messages:
+        self._state.clear()
+        has_users_code, told = config.has_users_code(job.agent), Messages(config)
+        process = (None if has_users_code else self._shared) or self._fork(config, has_users_code)
+        with suppress(EOFError, ConnectionError):
+            self._watch(process, job, told, config.timeout or math.inf, stopping)
+        process.libraries |= told.libraries
+        if told.result is None or has_users_code:
+            self._end(process, told, stopping)
+        if not has_users_code:
+            self._shared = process if told.result else None
+        self._preloads += told.preloads
+        told.add_libraries(job.agent, {name: self._versions[name] for name in process.libraries})
+        return told
+
+    def _fork(self, config: SweepConfig, has_users_code: bool) -> _Process:
+        channel, theirs = Pipe()
+        with theirs, suppress(ConnectionError):  # Then the channel is closed too, which tells the same.
+            if config is not self._config:
+                self._control.send(("configure", config))
+                self._config = config
+            for preload in self._preloads[self._preloaded :]:
+                self._control.send(("preload", preload))
+                self._preloaded += 1
+            self._control.send(("fork", has_users_code))
+            send_handle(self._control, theirs.fileno(), self._template.pid)
+        return _Process(channel)
+
+    def _watch(
+        self, process: _Process, job: RunSpec | Check, told: Messages, limit: float, stopping: threading.Event
+    ) -> None:
+        """Until the process has answered, has died or must be killed."""
+        counter, channel, kill_at = self._state.counter, process.channel, math.inf
+        began = looked = time.monotonic()
+        if process.pid:
+            channel.send(job)
+        while told.result is None:
+            if channel.poll(_POLL_SECONDS):
+                told.take(*channel.recv())
+                if told.pid and not process.pid:  # Only now could it be killed.
+                    process.pid = told.pid
+                    channel.send(job)
+            if (now := time.monotonic()) < looked + _POLL_SECONDS:
+                continue
+            looked = now
+            if (
+                stopping.is_set()
+                or self._state.wall_seconds() > limit
+                or now > began + limit + _SET_UP_ALLOWANCE
+            ):
+                counter.totals["expired"] = 1
+                kill_at = min(kill_at, now + _TIME_UP_GRACE)
+            elif counter["halt"]:
+                kill_at = min(kill_at, now + _HALT_GRACE)
+            if now > kill_at or (process.pid and not channel.poll() and _has_exited(process.pid)):
+                return
+
+    def _end(self, process: _Process, told: Messages, stopping: threading.Event) -> None:
+        """Kill the process and all that it started, once their CPU time is read."""
+        channel, children, code = process.channel, [], None
+        if process.pid and (told.has_children or told.result is None):
+            with suppress(psutil.Error):
+                told.cpu_seconds = _cpu_seconds(main := psutil.Process(process.pid))
+                children = main.children(recursive=True)
+                told.childrens_seconds = sum(map(_cpu_seconds, children))
+        with suppress(EOFError, OSError):
+            if told.result is not None and not stopping.is_set():
+                deadline = time.monotonic() + _EXIT_GRACE
+                while channel.poll(deadline - time.monotonic()) and channel.recv()[0] != "finished":
+                    pass
+        for child in children:
+            with suppress(psutil.Error):
+                child.kill()
+        with suppress(EOFError, OSError):
+            if process.pid:
+                kill_group(process.pid)
+                self._control.send(("end", process.pid))
+                code = self._control.recv()
+            while told.result is None and channel.poll():
+                told.take(*channel.recv())
+        channel.close()
+        if told.result is None:
+            self._faults.seek(0)
+            stack = self._faults.read(20_000).decode(errors="replace")
+            self._faults.truncate(self._faults.seek(0))
+            if code is None:  # It is the template that has died, or that is still busy.
+                self.close()
+            told.death = stack + _how_it_died(self._template.returncode if code is None else code)
+
+
+def _has_exited(pid: int) -> bool:
+    with suppress(psutil.Error):
+        return bool(psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+    return True
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    """With that of the children that it has waited for. It can be read until the process is reaped."""
+    with suppress(psutil.Error):
+        return float(sum(process.cpu_times()[:4]))
+    return 0.0
+
+
+def _how_it_died(code: int) -> str:
+    if code >= 0:
+        return f"The worker exited with code {code} in the middle of the run."
+    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+    hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
+    return f"The worker was ended by {name} ({signal.strsignal(-code)}){hint}."

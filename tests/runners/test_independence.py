@@ -1,0 +1,153 @@
+"""Nothing passes from one run to the next, and what the caller has set reaches every run."""
+
+import importlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import untimed, write
+
+import hardrl
+
+LOCK = """
+    import gymnasium, numpy as np
+
+    class Lock(gymnasium.Env):
+        action_space = gymnasium.spaces.Discrete(2)
+
+        def __init__(self, size, instance):
+            self.code, self.horizon = np.random.default_rng(size).integers(2, size=size), size
+            self.observation_space = gymnasium.spaces.Discrete(size + 1)
+
+        def reset(self, *, seed=None, options=None):
+            self.guess = []
+            return 0, {}
+
+        def step(self, action):
+            self.guess.append(action)
+            won = np.array_equal(self.guess, self.code)
+            return len(self.guess), float(won), len(self.guess) == self.horizon, False, {"is_success": won}
+"""
+GUESSER = """
+    import json, numpy as np
+    import helper
+
+    def train(task):
+        rng, env = np.random.default_rng(task.seed), task.make_env()
+        memory = vars(json).setdefault("memory", helper.LAST)  # in a module of the user's, and in a library
+        while True:
+            env.reset()
+            for action in memory.setdefault(task.size, rng.integers(2, size=task.size)):
+                env.step(action)
+            del memory[task.size]
+"""
+
+
+def test_a_guesser_gains_nothing_from_earlier_runs(tmp_path):
+    write(tmp_path / "helper.py", "LAST = {}")
+    family, agent = f"{write(tmp_path / 'lock.py', LOCK)}:Lock", f"{write(tmp_path / 'a.py', GUESSER)}:train"
+    result = hardrl.sweep(family, [agent], sizes=range(2, 13))
+    assert result.runs.query("size == 10")["episodes"].median() > 2**10 / 4
+    assert result.growth[agent].verdict == "exponential"
+
+
+def test_a_log_that_is_never_closed_and_an_exit_handler_get_their_lines(tmp_path):
+    source = """
+        import atexit
+        LOG = open(__file__ + ".log", "a")
+
+        def train(task):
+            LOG.write("run ")
+            atexit.register(LOG.write, "exit ")
+    """
+    hardrl.sweep("aggregate", [f"{write(tmp_path / 'a.py', source)}:train"], sizes=[2], seeds=2, jobs=1)
+    assert (tmp_path / "a.py.log").read_text() == "run exit " * 2
+
+
+PACKAGE = """
+    import threading
+
+    LR, CONFIG, LOCK = 1, {"depth": 1}, threading.Lock()
+
+    class Defaults:
+        width = 1
+
+    def bonus():
+        return 1
+"""
+AGENT = """
+    def train(task):
+        from {package} import tuning as t
+        task.record(seen=f"{{t.LR}} {{t.CONFIG['depth']}} {{t.Defaults.width}} {{t.bonus()}}")
+"""
+
+
+@pytest.fixture(params=["project", "site-packages"])
+def package(request, tmp_path, monkeypatch):
+    """A package whose agent and settings this process has imported."""
+    folder = tmp_path / request.param
+    write(folder / "kit" / "__init__.py", "")
+    write(folder / "kit" / "tuning.py", PACKAGE)
+    write(folder / "kit" / "agent.py", AGENT.format(package="kit"))
+    monkeypatch.syspath_prepend(folder)
+    yield importlib.import_module("kit.agent").train, importlib.import_module("kit.tuning")
+    for name in ("kit", "kit.agent", "kit.tuning"):
+        del sys.modules[name]
+
+
+def test_settings_changed_at_run_time_reach_the_run_and_bind_a_resume(tmp_path, package):
+    (train, tuning), settings = package, {"sizes": [2], "seeds": 1, "out": tmp_path / "out"}
+    is_users = "project" in Path(tuning.__file__).parts
+    tuning.LR, tuning.CONFIG["depth"] = 2, 3
+    if is_users:
+        tuning.Defaults.width, tuning.bonus = 4, lambda: 5
+    for _ in range(2):
+        assert hardrl.sweep("aggregate", [train], **settings).runs["seen"][0] == (
+            "2 3 4 5" if is_users else "2 3 1 1"
+        )
+    tuning.LR = 1
+    with pytest.raises(hardrl.InputError, match=r"the value of kit\.tuning\.LR has changed"):
+        hardrl.sweep("aggregate", [train], **settings)
+
+
+@pytest.mark.parametrize("package", ["project"], indirect=True)
+def test_what_cannot_reach_a_run_is_refused_by_name(package):
+    def refused(agent, cause):
+        with pytest.raises(hardrl.InputError, match=cause):
+            hardrl.sweep("aggregate", [agent], sizes=[2], seeds=1)
+
+    train, tuning = package
+    tuning.LR = (step for step in range(3))
+    refused(train, r"kit\.tuning\.LR .* cannot be sent")
+    tuning.LR = 1
+    write(Path(tuning.__file__), PACKAGE.replace("return 1", "return 22"))
+    refused(train, r"kit\.tuning\.bonus .* Reload")
+    write(Path(tuning.__file__), PACKAGE.replace("LOCK = 1", "LOCK = 22"))
+    refused("kit.agent:train", r"kit\.tuning\.LR .* Reload")
+
+
+def test_the_manuals_problem_class_works_as_an_object_and_by_name(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    source = next(
+        block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "class Ladder" in block
+    )
+    sweep = "import hardrl; print(hardrl.sweep({}, ['random'], sizes=[4], seeds=2).runs.iloc[:, 1:6])"
+    write(tmp_path / "lad.py", source)
+    scripts = source + sweep.format("Ladder"), sweep.format("'lad.py:Ladder'")
+    as_object, by_name = (
+        subprocess.check_output([sys.executable, write(tmp_path / "s.py", script)], cwd=tmp_path, text=True)
+        for script in scripts
+    )
+    assert as_object == by_name and as_object.count("solved") == 2
+
+
+def test_torch_is_seeded_and_off_the_clock_although_only_the_first_run_imports_it(tmp_path):
+    pytest.importorskip("torch")
+    source = "def train(task):\n import torch\n task.record(draw=torch.rand(1).item())"
+    agents = [f"{write(tmp_path / 'a.py', source)}:train"]
+    one, two = (hardrl.sweep("aggregate", agents, sizes=[2], seeds=3, jobs=jobs) for jobs in (1, 2))
+    assert untimed(one) == untimed(two) and one.runs["draw"].nunique() == 3
+    assert one.runs["seconds"].max() < 0.2
+    assert one.summary()["versions"]["torch"] == importlib.metadata.version("torch")
