@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hardrl import InputError
-from hardrl.envs.classical.gridworld import Gridworld
+from hardrl.envs.classical.gridworld import Gridworld, with_map_read
 from hardrl.tasks.families import built_in_family
 
 ROWS = ["S..X", ".#..", "X..G"]
@@ -81,7 +81,7 @@ def test_the_default_horizon_suffices_for_a_winding_map():
 def test_a_map_reads_alike_however_it_was_saved(text, tmp_path):
     (path := tmp_path / "maze.txt").write_bytes(text.encode())
     for source in (text, path, str(path), text.splitlines()):
-        assert Gridworld.read_files({"map": source}) == {"map": ROWS}
+        assert with_map_read({"map": source})[0] == {"map": ROWS}
 
 
 def test_a_map_has_one_size():
