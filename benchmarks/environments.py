@@ -1,15 +1,19 @@
 """Every environment through each interface: single, vector, ground truth and features."""
 
+import hashlib
 from collections.abc import Iterator
+from functools import partial
 
 import gymnasium
+import numba
 import numpy as np
 
 from benchmarks.harness import Row, best_seconds
+from hardrl.envs.linear.sha256 import hash_pair
 from hardrl.envs.registry import FAMILIES, gymnasium_id
 from hardrl.tasks.families import built_in_family
 
-STEPS, QUERIES = 400, 64
+STEPS, QUERIES, HASHES = 400, 64, 10_000
 
 
 def single_steps(env: gymnasium.Env):
@@ -46,7 +50,36 @@ def visited(env: gymnasium.Env) -> np.ndarray:
     return np.array(observations)
 
 
+def hashlib_pair(first: int, second: int) -> int:
+    return int.from_bytes(hashlib.sha256(b"%d:%d" % (first, second)).digest()[:8])
+
+
+@numba.njit
+def compiled_hashlib_pair(first: int, second: int) -> np.uint64:
+    with numba.objmode(word="uint64"):
+        word = hashlib_pair(first, second)
+    return word  # noqa: RET504 (Numba allows no return inside the block)
+
+
+@numba.njit
+def hash_nodes(function) -> np.uint64:
+    """Hash nodes as deep as those of the largest linear-tree on the ladder."""
+    mixed = np.uint64(0)
+    for node in range(2**47, 2**47 + HASHES):
+        mixed ^= function(2**30, node)
+    return mixed
+
+
+def hash_row() -> Row:
+    """Why linear-tree has its own SHA-256: one hash is most of a step in a deep tree."""
+    calls = [partial(hash_nodes, function) for function in (hash_pair, compiled_hashlib_pair)]
+    assert calls[0]() == calls[1]()
+    ours, theirs = (1e6 * each / HASHES for each in best_seconds(*calls))
+    return Row("linear-tree's SHA-256 in compiled code", ours, "µs a hash", "hashlib", theirs, at_most=0.5)
+
+
 def measure() -> Iterator[Row]:
+    yield hash_row()
     lake = single_steps(gymnasium.make("FrozenLake-v1"))
     for name in FAMILIES:
         ladder = built_in_family(name, {}).ladder

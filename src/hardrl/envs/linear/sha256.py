@@ -1,5 +1,6 @@
-"""SHA-256 (FIPS 180-4) of two decimal numbers, for compiled code, which cannot call hashlib.
+"""SHA-256 (FIPS 180-4) of two decimal numbers, for compiled code.
 
+Calling hashlib from there takes about three times as long; benchmarks/environments.py compares the two.
 The text is at most 39 bytes, so it fits one block, and tuples hold it without any allocation.
 """
 
