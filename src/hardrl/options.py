@@ -6,11 +6,14 @@ import importlib
 import inspect
 import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from hardrl.errors import InputError
+from hardrl.types import Function, Options
+
+T = TypeVar("T")
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -20,7 +23,7 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
     name, *settings = re.split(r",\s*(?=[A-Za-z_][\w-]*\s*=)", spec.strip().rstrip(","))
     if "," in name.rpartition(":")[2]:
         raise InputError(f"options in {spec!r} must be written as name=value")
-    options: dict[str, Any] = {}
+    options: dict[str, object] = {}
     for setting in settings:
         key, _, text = setting.partition("=")
         key = key.strip().replace("-", "_")
@@ -30,14 +33,14 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
     return name.strip(), options
 
 
-def _parse_value(text: str) -> Any:
+def _parse_value(text: str) -> object:
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return _WORDS.get(text.lower(), text)
 
 
-def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
+def one_of(name: str, value: T, choices: Collection[object]) -> T:
     """Return `value`, or refuse it with the nearest choice."""
     if value in list(choices):
         return value
@@ -56,13 +59,13 @@ def real_number(name: str, value: object, least: float = -math.inf, most: float 
     return float(value)
 
 
-def keyword_options(function: Callable[..., Any], leading: int) -> dict[str, Any]:
+def keyword_options(function: Function, leading: int) -> dict[str, Any]:
     """The options of `function` after its `leading` arguments, with their defaults."""
     parameters = list(inspect.signature(function).parameters.values())[leading:]
     return {p.name: p.default for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
 
 
-def check_options(owner: str, function: Callable[..., Any], leading: int, options: Mapping[str, Any]) -> None:
+def check_options(owner: str, function: Function, leading: int, options: Options) -> None:
     """Refuse options that `function` does not take after its `leading` positional arguments."""
     signature = inspect.signature(function)
     if not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):

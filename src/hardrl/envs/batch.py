@@ -1,8 +1,9 @@
 """The compiled loops over many copies of a problem, which the vector environment and the simulator share."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import ONGOING, SUCCESS, Array, observe, step
@@ -28,13 +29,19 @@ def new_batch(states: Array, noises: Array, start: Array, num_actions: int) -> B
 
 @kernel
 def advance(
-    model: Any, batch: Batch, actions: Array, observations: Array, rewards: Array, ended: Array, won: Array
+    model: NamedTuple,
+    batch: Batch,
+    actions: Array,
+    observations: Array,
+    rewards: Array,
+    ended: Array,
+    won: Array,
 ) -> int:
     """Step each copy, or restart it if it rests. Return how many ended, or BAD_ACTION before any change.
 
     `ended` and `won` must come in all False.
     """
-    stray: Any = False
+    stray: bool | np.bool_ = False
     for row in range(len(actions)):
         stray |= np.uint64(actions[row]) >= np.uint64(batch.num_actions)
     if stray:
@@ -60,14 +67,14 @@ def advance(
 
 
 @inline
-def _restart(batch: Batch, i: Any) -> None:
+def _restart(batch: Batch, i: np.uint64) -> None:
     batch.resting[i] = False
     for word in range(len(batch.start)):
         batch.states[i, word] = batch.start[word]
 
 
 @kernel
-def restart(model: Any, batch: Batch, chosen: Array, observations: Array) -> None:
+def restart(model: NamedTuple, batch: Batch, chosen: Array, observations: Array) -> None:
     """Restart the `chosen` copies, and observe all."""
     for i in range(len(chosen)):
         if chosen[i]:
@@ -75,7 +82,7 @@ def restart(model: Any, batch: Batch, chosen: Array, observations: Array) -> Non
         observe(model, batch.states[i], observations[i])
 
 
-def as_actions(actions: Any, shape: tuple[int]) -> Array:
+def as_actions(actions: ArrayLike, shape: tuple[int]) -> Array:
     """`actions` as the contiguous int64 array that compiled code may read."""
     array = np.ascontiguousarray(actions)
     if array.shape != shape:

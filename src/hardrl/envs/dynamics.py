@@ -4,7 +4,7 @@ A problem's constants are a named tuple, its *model*, and its state is a row of 
 pick the problem's own functions by the model's class at compile time, so one loop serves every problem.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from numba.extending import overload
 from numba.types import NamedTuple as NamedTupleType
@@ -19,7 +19,7 @@ Array: TypeAlias = NDArray[Any]
 ONGOING, FAILURE, SUCCESS = 0, 1, 2
 
 
-def step(model: Any, state: Array, action: int, noise: Array) -> tuple[float, int, float]:
+def step(model: NamedTuple, state: Array, action: int, noise: Array) -> tuple[float, int, float]:
     """Advance a nonterminal `state` in place, and return (reward, outcome, regret). Compiled code only.
 
     The regrets of an episode sum to that of V* − Q* along it, or are 0 where the problem tracks none.
@@ -27,7 +27,7 @@ def step(model: Any, state: Array, action: int, noise: Array) -> tuple[float, in
     raise TypeError("step runs only inside compiled code")
 
 
-def observe(model: Any, state: Array, observation: Array) -> None:
+def observe(model: NamedTuple, state: Array, observation: Array) -> None:
     """Write every entry of the observation of `state`. Compiled code only."""
     raise TypeError("observe runs only inside compiled code")
 

@@ -1,6 +1,6 @@
 """What the problems whose states can be listed level by level have in common."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def at_level(level: int, indices: Array) -> Array:
     return np.column_stack([np.full(len(indices), level), indices])
 
 
-def observe_state(model: Any, state: Array, observation: Array) -> None:
+def observe_state(model: NamedTuple, state: Array, observation: Array) -> None:
     for word in range(len(observation)):
         observation[word] = state[word]
 

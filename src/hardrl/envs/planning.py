@@ -1,15 +1,18 @@
 """Finite-horizon backward induction on a sparse Markov decision process."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hardrl import limits
 from hardrl.compiling import kernel
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
+
+Matrix: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
 
 _ROUNDING = 1e-6  # single precision passes
 
@@ -20,7 +23,7 @@ class Plan:
 
     values: Array  # V* [H + 1, S]; the last level is 0
     policy: Array  # int32 [H, S], the lowest optimal action
-    transitions: Any
+    transitions: sparse.csr_array
     rewards: Array
 
     def q_values(self) -> Array:
@@ -32,22 +35,22 @@ class Plan:
         return q
 
 
-def backward_induction(transitions: Any, rewards: Any, horizon: int) -> Plan:
+def backward_induction(transitions: Matrix, rewards: ArrayLike, horizon: int) -> Plan:
     """Solve V_h(s) = max_a [r(s, a) + Σ_s′ P(s′ | s, a) V_{h+1}(s′)], from V_H = 0.
 
     `rewards` is [S, A]. `transitions` is a sparse or dense matrix [S·A, S] whose row s·A + a is P(· | s, a).
     What a row lacks to sum to 1 is the probability that the episode ends there.
     """
     horizon = limits.whole_number("horizon", horizon)
-    matrix, rewards = _checked(transitions, rewards)
-    count = len(rewards)
+    matrix, table = _checked(transitions, rewards)
+    count = len(table)
     limits.check_bytes(f"a plan for {count:,} states and {horizon:,} levels", 12 * count * horizon)
     values, policy = np.zeros((horizon + 1, count)), np.empty((horizon, count), np.int32)
     # Unsigned indices spare Numba's test for negative ones.
     offsets, successors = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
     for h in reversed(range(horizon)):
-        _back_up(offsets, successors, matrix.data, rewards, values[h + 1], values[h], policy[h])
-    return Plan(values, policy, matrix, rewards)
+        _back_up(offsets, successors, matrix.data, table, values[h + 1], values[h], policy[h])
+    return Plan(values, policy, matrix, table)
 
 
 @kernel
@@ -68,7 +71,7 @@ def _back_up(
         values[state], policy[state] = best, choice
 
 
-def _checked(transitions: Any, rewards: Any) -> tuple[Any, Array]:
+def _checked(transitions: Matrix, rewards: ArrayLike) -> tuple[sparse.csr_array, Array]:
     try:
         matrix = sparse.csr_array(transitions, dtype=np.float64)
         matrix.check_format(full_check=True)

@@ -6,7 +6,7 @@ Shape letters, here and in every problem: B batch, A actions, S state words, d f
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -15,6 +15,7 @@ from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.limits import whole_number
 from hardrl.options import one_of
+from hardrl.types import Observation, Space
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Problem:
     size_name: ClassVar[str] = "size"
     size_limits: ClassVar[tuple[int, int]] = (1, 10**12)
 
-    model: Any
+    model: NamedTuple
     start: Array  # int64 [S]
     horizon: int  # the most steps that an episode can take
     num_actions: int
@@ -52,7 +53,7 @@ class Problem:
     exposed: tuple[str, ...] = ("horizon", "optimal_value", "optimal_q")
     # Attributes that are no ground truth, which a task offers to agents.
     offered: tuple[str, ...] = ()
-    present: Callable[[Array], Any] | None = None  # turns raw observations into `observation_space`'s
+    present: Callable[[Array], Observation] | None = None  # turns raw observations into `observation_space`'s
 
     def decode(self, observations: Array) -> Array:
         """The states, int64 [B, S], of observations that lie within the space's bounds."""
@@ -89,23 +90,23 @@ class Problem:
         return whole_number(f"size ({cls.size_name})", size, *cls.size_limits)
 
     @cached_property
-    def observation_space(self) -> spaces.Space[Any]:
+    def observation_space(self) -> Space:
         return self.raw_space
 
-    def optimal_value(self, observation: Any) -> Any:
+    def optimal_value(self, observation: Observation) -> float | Array:
         """V* of one observation, or [B] of a batch. Terminal states are worth 0."""
         return self.for_each(self.values, observation)
 
-    def optimal_q(self, observation: Any) -> Array:
+    def optimal_q(self, observation: Observation) -> Array:
         """Q* [A] of one observation, or [B, A] of a batch."""
         return self.for_each(self.q_values, observation)
 
-    def for_each(self, batched: Callable[[Array], Array], observation: Any) -> Any:
+    def for_each(self, batched: Callable[[Array], Array], observation: Observation) -> Array:
         """Apply a function of a batch to one observation or a batch."""
         observations, single = self.as_batch(observation)
         return batched(observations)[0] if single else batched(observations)
 
-    def as_batch(self, observation: Any) -> tuple[Array, bool]:
+    def as_batch(self, observation: Observation) -> tuple[Array, bool]:
         """The checked observations as a batch, and whether only one was given."""
         space, low, high = self._bounds
         array = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
@@ -123,16 +124,17 @@ class Problem:
         return (cast[None] if single else cast), single
 
     @cached_property
-    def _bounds(self) -> tuple[Any, Array, Array]:
+    def _bounds(self) -> tuple[Space, Array, Array]:
         """The space of the array that holds the state, and its least and greatest entries."""
-        space: Any = self.observation_space
+        space = self.observation_space
         if isinstance(space, spaces.Dict):
             space = space["observation"]
         if isinstance(space, spaces.Box):
             return space, space.low, space.high
+        assert isinstance(space, spaces.MultiDiscrete)
         return space, space.start, space.start + space.nvec - 1
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
 
@@ -154,10 +156,10 @@ class LinearProblem(Problem):
         """(w, θ)."""
         raise NotImplementedError
 
-    def state_features(self, observation: Any) -> Array:
+    def state_features(self, observation: Observation) -> Array:
         """ψ [d] of one observation, or [B, d] of a batch."""
         return self.for_each(self.psi, observation)
 
-    def action_features(self, observation: Any) -> Array:
+    def action_features(self, observation: Observation) -> Array:
         """φ [A, d] of one observation, or [B, A, d] of a batch."""
         return self.for_each(self.phi, observation)

@@ -1,7 +1,5 @@
 """What the single and the vector environment share."""
 
-from typing import Any
-
 from hardrl.envs.problem import Problem
 from hardrl.options import one_of
 
@@ -26,9 +24,9 @@ class Shell:
         """Set the attributes named in `_compiled`."""
         raise NotImplementedError
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in self._compiled}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         self._bind()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hardrl.envs.batch import BAD_ACTION, advance, as_actions, bad_action, new_batch
 from hardrl.envs.dynamics import Array
@@ -11,7 +12,7 @@ from hardrl.errors import InputError
 
 
 def simulate(
-    problem: Problem, observations: Array, actions: Any, rng: np.random.Generator
+    problem: Problem, observations: Array, actions: ArrayLike, rng: np.random.Generator
 ) -> tuple[Any, Array, Array, Array]:
     """The next observations, and the rewards, endings and successes [B], of a checked batch."""
     states = np.array(problem.decode(observations), np.int64, order="C")

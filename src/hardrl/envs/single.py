@@ -1,7 +1,7 @@
 """Any problem as a Gymnasium environment."""
 
 from operator import index
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -13,13 +13,14 @@ from hardrl.envs.noise import new_noise
 from hardrl.envs.problem import Problem
 from hardrl.envs.shell import METADATA, Shell
 from hardrl.errors import InputError
+from hardrl.types import Env, Options
 
 _LOOK = -1
 
 
 @kernel
 def _advance(
-    model: Any, state: Array, action: int, noise: Array, observation: Array
+    model: NamedTuple, state: Array, action: int, noise: Array, observation: Array
 ) -> tuple[float, int, float]:
     """Step and observe. With the action `_LOOK`, only observe, which spares a second compilation."""
     result = (0.0, 0, 0.0) if action == _LOOK else step(model, state, action, noise)
@@ -27,7 +28,7 @@ def _advance(
     return result
 
 
-class ProblemEnv(Shell, gymnasium.Env[Any, Any]):
+class ProblemEnv(Shell, Env):
     """One copy of a problem. `regret` is V* − Q* of the last step, where the problem tracks it."""
 
     metadata = METADATA
@@ -51,7 +52,7 @@ class ProblemEnv(Shell, gymnasium.Env[Any, Any]):
         self._advance = entry_point(_advance, self._model, self._state, 0, self._noise, first)
         self._advance(self._model, self.problem.start.copy(), _LOOK, self._noise, first)
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Options | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None or not self._seeded:
             super().reset(seed=None if seed is None else index(seed))
             self._noise = new_noise(int(self.np_random.integers(2**63)) if seed is None else seed)
@@ -61,19 +62,18 @@ class ProblemEnv(Shell, gymnasium.Env[Any, Any]):
         observation = self._first.copy()
         return self._present(observation) if self._present else observation, {"is_success": False}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: object) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if type(action) is not int or not 0 <= action < self._num_actions:
             action = checked_action(action, self._num_actions)
         if self._ended:
             raise ResetNeeded("no episode is under way: call reset() before step()")
-        observation: Any = np.empty(self._shape, self._dtype)
+        observation = np.empty(self._shape, self._dtype)
         reward, outcome, self.regret = self._advance(
             self._model, self._state, action, self._noise, observation
         )
         self._ended = ended = outcome > 0
-        if self._present:
-            observation = self._present(observation)
-        return observation, reward, ended, False, {"is_success": outcome == SUCCESS}
+        seen = self._present(observation) if self._present else observation
+        return seen, reward, ended, False, {"is_success": outcome == SUCCESS}
 
     def render(self) -> Any:
         return self.problem.render(self._state) if self.render_mode else None

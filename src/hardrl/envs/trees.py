@@ -3,7 +3,8 @@
 The observation is the path: one entry for each level, which is 0 until it becomes the action plus 1.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -12,6 +13,7 @@ from hardrl.compiling import inline
 from hardrl.envs.dynamics import Array
 from hardrl.envs.levels import LEVEL, Levelled
 from hardrl.errors import InputError
+from hardrl.types import Observation
 
 WRONG, PATH = 1, 2
 
@@ -25,13 +27,13 @@ def descend(state: Array, action: int, wrong: bool) -> bool:
     return PATH + state[LEVEL] == len(state)
 
 
-def observe_path(model: Any, state: Array, observation: Array) -> None:
+def observe_path(model: NamedTuple, state: Array, observation: Array) -> None:
     path = state[PATH:]
     for level in range(len(observation)):
         observation[level] = path[level]
 
 
-def checked_choices(name: str, given: Any, choices: range, length: int | None = None) -> Array:
+def checked_choices(name: str, given: Sequence[int], choices: range, length: int | None = None) -> Array:
     """A hidden sequence that the user gave, as int64."""
     items = list(given) if isinstance(given, list | tuple | range) or np.ndim(given) == 1 else []
     if (
@@ -56,7 +58,7 @@ class Tree(Levelled):
         """[B, H]: the right action at each node of the paths. Entries past a path's end mean nothing."""
         raise NotImplementedError
 
-    def as_batch(self, observation: Any) -> tuple[Array, bool]:
+    def as_batch(self, observation: Observation) -> tuple[Array, bool]:
         paths, single = super().as_batch(observation)
         if ((paths[:, 1:] != 0) & (paths[:, :-1] == 0)).any():
             raise InputError("the observation has an action after a gap, which no path does")

@@ -1,14 +1,16 @@
 """Any problem as a natively vectorised Gymnasium environment."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from hardrl import limits
 from hardrl.compiling import entry_point
@@ -19,6 +21,9 @@ from hardrl.envs.problem import Problem
 from hardrl.envs.shell import METADATA, Shell
 from hardrl.errors import InputError
 from hardrl.options import one_of
+from hardrl.types import Observation, Options, VectorEnv
+
+Seeds = int | Sequence[int | None] | None  # for all copies, or one for each
 
 _CACHE_LINE, _WORTH_ALIGNING = 64, 2**19  # bytes
 _MODES = {spelling: mode for mode in AutoresetMode for spelling in (mode.value, mode.name.lower())}
@@ -28,13 +33,13 @@ def autoreset(mode: AutoresetMode | str) -> AutoresetMode:
     return mode if isinstance(mode, AutoresetMode) else _MODES[one_of("autoreset_mode", mode, _MODES)]
 
 
-def _empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def _empty(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
     """`np.empty` on a cache line's boundary, so that no wide store straddles two lines."""
     memory = np.empty(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
-class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
+class ProblemVectorEnv(Shell, VectorEnv):
     """Many copies of one instance. `regrets` [B] is V* − Q* of each copy's last step.
 
     With `copy=False`, each step overwrites the observations that the last one returned.
@@ -52,7 +57,7 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
         render_mode: str | None = None,
     ) -> None:
         self.num_envs = count = limits.whole_number("num_envs", num_envs, most=limits.BATCH)
-        raw: Any = problem.raw_space
+        raw = problem.raw_space
         limits.check_bytes(
             f"a batch of {count:,} observations", count * math.prod(raw.shape) * raw.dtype.itemsize
         )
@@ -63,15 +68,12 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
 
-        states, noises = (
-            _empty((count, len(problem.start)), np.dtype(np.int64)),
-            np.zeros((count, 1), np.uint64),
-        )
+        states = _empty((count, len(problem.start)), np.dtype(np.int64))
         states[:] = problem.start
-        self._batch = new_batch(states, noises, problem.start, problem.num_actions)
+        self._batch = new_batch(states, np.zeros((count, 1), np.uint64), problem.start, problem.num_actions)
         self.regrets = self._batch.regrets
         self._observations = _empty((count, *raw.shape), raw.dtype)
-        self._allocate: Any = _empty if self._observations.nbytes > _WORTH_ALIGNING else np.empty
+        self._allocate = _empty if self._observations.nbytes > _WORTH_ALIGNING else np.empty
         self._all, self._none = np.ones(count, bool), np.zeros(count, bool)
         self._seeded, self._ready = False, False
         self._next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
@@ -83,7 +85,7 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
         self._advance = entry_point(advance, model, batch, actions, observations, batch.regrets, flags, flags)
         self._restart = entry_point(restart, model, batch, flags, observations)
 
-    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: Seeds = None, options: Options | None = None) -> tuple[Any, dict[str, Any]]:
         chosen = np.array((options or {}).get("reset_mask", self._all))
         if chosen.shape != self._all.shape or chosen.dtype != bool:
             raise InputError(f"reset_mask must hold {self.num_envs} booleans")
@@ -92,32 +94,30 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
         self._ready = self._next_step or not self._batch.resting.any()
         return observations, {"is_success": self._none.copy(), "_is_success": chosen}
 
-    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: ArrayLike) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         if not self._ready:
             raise ResetNeeded("some copy has no episode under way: call reset() before step()")
         problem, none = self.problem, self._none
         actions = as_actions(actions, none.shape)
-        observations: Any = self._observations
+        observations = self._observations
         if self.copy:
             observations = self._allocate(observations.shape, observations.dtype)
         rewards, ended, won = np.empty(self.num_envs), none.copy(), none.copy()
         endings = self._advance(problem.model, self._batch, actions, observations, rewards, ended, won)
         if endings == BAD_ACTION:
             raise bad_action(actions, problem.num_actions)
-        info = {"is_success": won, "_is_success": self._all.copy()}
         if endings and not self._next_step:
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
                 info = self._final_info(observations, ended, won)
                 return self._restarted(ended), rewards, ended, none.copy(), info
             self._ready = False
-        if problem.present:
-            observations = problem.present(observations)
-        return observations, rewards, ended, none.copy(), info
+        seen = problem.present(observations) if problem.present else observations
+        return seen, rewards, ended, none.copy(), {"is_success": won, "_is_success": self._all.copy()}
 
     def render(self) -> Any:
         return tuple(map(self.problem.render, self._batch.states)) if self.render_mode else None
 
-    def _seed(self, seed: Any, chosen: Array) -> None:
+    def _seed(self, seed: Seeds, chosen: Array) -> None:
         """Give copy i the stream of a single environment with the seed `seed + i`, or `seed[i]`."""
         noises = self._batch.noises
         if not self._seeded:
@@ -125,20 +125,20 @@ class ProblemVectorEnv(Shell, VectorEnv[Any, Any, Any]):
             self._seeded = True
         if seed is None:
             return
-        if isinstance(seed, Integral):
+        if isinstance(seed, int | Integral):
             super().reset(seed=int(seed))
             seed = range(int(seed), int(seed) + self.num_envs)
         if len(seed) != self.num_envs:
             raise InputError(f"expected one seed or {self.num_envs} of them, not {len(seed)}")
-        seeded = [i for i in np.flatnonzero(chosen).tolist() if seed[i] is not None]
-        noises[seeded, 0] = [derive_seed("noise", seed[i]) for i in seeded]
+        seeded = {i: own for i in np.flatnonzero(chosen).tolist() if (own := seed[i]) is not None}
+        noises[list(seeded), 0] = [derive_seed("noise", own) for own in seeded.values()]
 
-    def _restarted(self, chosen: Array) -> Any:
+    def _restarted(self, chosen: Array) -> Observation:
         observations = np.empty_like(self._observations) if self.copy else self._observations
         self._restart(self.problem.model, self._batch, chosen, observations)
         return self.problem.present(observations) if self.problem.present else observations
 
-    def _final_info(self, observations: Array, ended: Array, won: Array) -> dict[str, Any]:
+    def _final_info(self, observations: Array, ended: Array, won: Array) -> dict[str, object]:
         """The info of a same-step autoreset, laid out as Gymnasium's own vector environments do."""
         present, final = self.problem.present, np.full(self.num_envs, None, object)
         for i, last in zip(np.flatnonzero(ended).tolist(), observations[ended], strict=True):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,9 +25,8 @@ def aggregate(parts: Iterable[Cnf], index_lists: Iterable[ArrayLike] | None = No
     limits.whole_number("the number of variables", sum(sizes), 0, limits.VARIABLES)
     check_size(sum(clause_counts), sum(literal_counts))
 
-    names = (
-        _keys_first_names(sizes) if index_lists is None else _checked_names(list(index_lists), sizes)
-    )  # [n]
+    # The new name of each variable, [n].
+    names = _keys_first_names(sizes) if index_lists is None else _checked_names(list(index_lists), sizes)
     literals = np.concatenate([part.literals for part in parts])  # [L]
     first_name = np.repeat(offsets_of(sizes)[:-1].astype(np.int32), literal_counts)  # [L]
     renamed = np.sign(literals) * names[first_name + np.abs(literals) - 1]
@@ -60,7 +58,7 @@ def _keys_first_names(sizes: Sequence[int]) -> NDArray[np.int32]:
 def _checked_names(index_lists: list[ArrayLike], sizes: list[int]) -> NDArray[np.int32]:
     if len(index_lists) != len(sizes):
         raise InputError(f"{len(sizes)} parts need {len(sizes)} index lists, not {len(index_lists)}")
-    lists: list[NDArray[Any]] = [np.asarray(indices) for indices in index_lists]
+    lists = [np.asarray(indices) for indices in index_lists]
     for k, (indices, size) in enumerate(zip(lists, sizes, strict=True), 1):
         if indices.shape != (size,) or (size and indices.dtype.kind not in "iu"):
             raise InputError(f"index list {k} must hold {size:,} integers, one for each variable of its part")

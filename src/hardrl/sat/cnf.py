@@ -4,15 +4,17 @@ Shape letters in this package: n variables, m clauses, L literals, k solutions, 
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, pairwise
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hardrl import limits
 from hardrl.errors import InputError
+
+Integers = NDArray[np.integer]
 
 _CLAUSES_AT_ONCE = 4096
 
@@ -49,7 +51,7 @@ class Cnf:
         formula._fill(flat, bounds, num_vars, name)
         return formula
 
-    def _fill(self, literals: NDArray[Any], offsets: NDArray[Any], num_vars: int | None, name: str) -> None:
+    def _fill(self, literals: Integers, offsets: Integers, num_vars: int | None, name: str) -> None:
         check_size(len(offsets) - 1, len(literals))
         num_vars = _checked_num_vars(literals, offsets, num_vars)
         # Arrays that view bytes cannot be made writable again, and bytes remember their hash.
@@ -107,7 +109,7 @@ class Cnf:
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError("a Cnf is immutable")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., "Cnf"], tuple[object, ...]]:
         return Cnf.from_arrays, (self.literals, self.offsets, self.num_vars, self.name)
 
     def __deepcopy__(self, memo: object) -> "Cnf":
@@ -125,7 +127,7 @@ def offsets_of(widths: ArrayLike) -> NDArray[np.int64]:
     return np.concatenate(([0], np.cumsum(widths, dtype=np.int64)))
 
 
-def _flatten(clauses: Iterable[Iterable[int]]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _flatten(clauses: Iterable[Iterable[int]]) -> tuple[Integers, Integers]:
     if isinstance(clauses, np.ndarray) and clauses.ndim == 2:
         check_size(len(clauses), clauses.size)
         return _integer_vector("literals", clauses.ravel()), np.arange(len(clauses) + 1) * clauses.shape[1]
@@ -151,14 +153,14 @@ def _flatten(clauses: Iterable[Iterable[int]]) -> tuple[NDArray[Any], NDArray[An
         raise InputError(f"a literal is past the limit of {limits.VARIABLES:,} variables") from None
 
 
-def _integer_vector(name: str, values: ArrayLike) -> NDArray[Any]:
+def _integer_vector(name: str, values: ArrayLike) -> Integers:
     vector = np.asarray(values)
     if vector.ndim != 1 or (vector.size and vector.dtype.kind not in "iu"):
         raise InputError(f"{name} must be a flat array of integers, not {vector.dtype} {list(vector.shape)}")
     return vector
 
 
-def _checked_num_vars(literals: NDArray[Any], offsets: NDArray[Any], num_vars: int | None) -> int:
+def _checked_num_vars(literals: Integers, offsets: Integers, num_vars: int | None) -> int:
     if not literals.all():
         place = int(np.argmax(literals == 0))
         raise InputError(f"{_clause_at(place, offsets)} holds 0, but variables count from 1")

@@ -22,6 +22,7 @@ from hardrl.sat.cnf import Cnf
 from hardrl.sat.dimacs_parser import Parser
 
 FilePath = str | os.PathLike[str]
+Source = Cnf | FilePath
 
 _OPENERS: dict[str, Callable[..., Any]] = {
     ".gz": functools.partial(gzip.open, compresslevel=6),
@@ -67,7 +68,7 @@ def write_dimacs(formula: Cnf, path: FilePath, comments: Iterable[str] = ()) -> 
         raise InputError(f"cannot write {target}: {error.strerror or error}") from None
 
 
-def as_cnf(formula: Cnf | FilePath) -> Cnf:
+def as_cnf(formula: Source) -> Cnf:
     """`formula` itself, or the formula in the file that it names."""
     if isinstance(formula, Cnf):
         return formula

@@ -1,7 +1,6 @@
 """The fewest clauses that an assignment must falsify."""
 
-from typing import Any
-
+import numpy as np
 from numpy.typing import NDArray
 from pysat.examples.rc2 import RC2
 from pysat.formula import WCNF
@@ -9,7 +8,7 @@ from pysat.formula import WCNF
 from hardrl.sat.cnf import Cnf
 
 
-def fewest_falsified(formula: Cnf, prefix: NDArray[Any]) -> int:
+def fewest_falsified(formula: Cnf, prefix: NDArray[np.bool_]) -> int:
     """The fewest falsified clauses over all assignments that begin with the booleans `prefix`."""
     true = {variable if value else -variable for variable, value in enumerate(prefix.tolist(), start=1)}
     remaining, lost = WCNF(), 0

@@ -2,7 +2,6 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +48,7 @@ class KeyedPart:
             _with_literals(self.formula, np.where(abs(literals) == 1, -literals, literals)), solution
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[Cnf, NDArray[np.bool_]]]:
         return KeyedPart, (self.formula, self.solution)  # A copy's solution is read-only too.
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -103,5 +102,5 @@ class PrefixOracle:
             raise InputError(f"prefixes must be an array {expected}, not {rows.dtype} {list(rows.shape)}")
         return rows.astype(np.int8, copy=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[Cnf, int]]:
         return PrefixOracle, (self.formula, self._limit)

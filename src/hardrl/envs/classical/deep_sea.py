@@ -1,9 +1,10 @@
 """Deep Sea (Osband and others, Behaviour Suite for Reinforcement Learning), by the rules of bsuite."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
@@ -59,14 +60,13 @@ class DeepSea(Levelled):
     return_range = (-_COST, 1.0)
 
     def __init__(
-        self, size: int = 10, instance: int = 0, stochastic: bool = False, mapping: Any = None
+        self, size: int = 10, instance: int = 0, stochastic: bool = False, mapping: ArrayLike | None = None
     ) -> None:
         self.horizon = side = self.checked_size(size)
         stochastic = bool(one_of("stochastic", stochastic, (True, False)))
         drawn = self.hidden_stream("deep-sea", side, instance).integers(2, size=(side, side))
-        self.mapping = (
-            drawn if mapping is None else _checked_mapping(mapping, side)
-        )  # the right action [N, N]
+        # The right action [N, N].
+        self.mapping = drawn if mapping is None else _checked_mapping(mapping, side)
         by_direction = _directed_q(side, 1 / side if stochastic else 0.0)
         self._q = np.zeros((side + 1, side, 2))
         self._q[:side] = q = np.where(self.mapping[..., None] == 1, by_direction, by_direction[..., ::-1])
@@ -119,7 +119,7 @@ def _directed_q(side: int, failure: float) -> Array:
     return backward_induction(transitions, rewards, side).q_values()
 
 
-def _checked_mapping(given: Any, side: int) -> Array:
+def _checked_mapping(given: ArrayLike, side: int) -> Array:
     table = np.array(given, object)
     if table.shape != (side, side) or not ((table == 0) | (table == 1)).all():
         raise InputError(f"mapping must hold a 0 or a 1 for each cell of the {side} × {side} grid")

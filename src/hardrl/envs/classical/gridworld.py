@@ -1,6 +1,6 @@
 """A grid with walls, goals worth +1 and pits worth −1: few states, so tabular methods are polynomial."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -51,6 +51,7 @@ class Gridworld(Levelled):
     num_actions = 4
     fixed_length = False
     return_range = (-1.0, 1.0)
+    model: GridworldModel
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class Gridworld(Levelled):
         side, slip = self.checked_size(size), real_number("slip", slip, 0, 1)
         rng = self.hidden_stream("gridworld", side, instance)
         self.grid = grid = draw_map(rng, side) if map is None else read_map(map)
-        self._open = np.isin(grid, (START, FLOOR))
+        self._open, self._start_cell = np.isin(grid, (START, FLOOR)), (grid == START).argmax()
         self._moves = moves = _moves(grid)
         self._distances, shortest = self._search()
         # By default, about twice the steps that the goal needs.
@@ -82,7 +83,7 @@ class Gridworld(Levelled):
         self.raw_space = spaces.MultiDiscrete([horizon + 1, *grid.shape])
         self.low_regret = NEAR_OPTIMAL if slip else None
 
-    def _process(self, odds: Array, payoffs: Array) -> tuple[Any, Array]:
+    def _process(self, odds: Array, payoffs: Array) -> tuple[sparse.csr_array, Array]:
         """Transitions and rewards over the cells, if action a goes in direction b with `odds[a, b]`."""
         cells, is_open = self.grid.size, self._open.ravel()
         targets = np.ravel_multi_index((self._moves[..., 0], self._moves[..., 1]), self.grid.shape)
@@ -90,16 +91,14 @@ class Gridworld(Levelled):
         mixing = sparse.kron(sparse.diags_array(is_open.astype(float)), sparse.csr_array(odds), format="csr")
         return mixing @ by_direction, (mixing @ payoffs.ravel()).reshape(cells, -1)
 
-    def _wander(self) -> tuple[Any, Array]:
+    def _wander(self) -> tuple[sparse.csr_array, Array]:
         """The process of uniform play, which pays 1 for reaching a goal."""
         return self._process(np.full((1, 4), 0.25), self._moves[..., _PAYOFF] > 0)
 
     def _search(self) -> tuple[Array, int]:
         """The fewest steps from the start to each cell [rows, columns], and to a goal."""
-        start = (self.grid == START).argmax()
-        distances = csgraph.dijkstra(self._wander()[0], indices=start, unweighted=True).reshape(
-            self.grid.shape
-        )
+        steps = csgraph.dijkstra(self._wander()[0], indices=self._start_cell, unweighted=True)
+        distances = steps.reshape(self.grid.shape)
         shortest = distances[self.grid == GOAL].min()
         if np.isinf(shortest):
             raise InputError("the map has no way from the start to a goal")
@@ -126,9 +125,7 @@ class Gridworld(Levelled):
     def chance(self) -> float | None:
         if self.low_regret:
             return None
-        return float(
-            backward_induction(*self._wander(), self.horizon).values[0, (self.grid == START).argmax()]
-        )
+        return float(backward_induction(*self._wander(), self.horizon).values[0, self._start_cell])
 
     def render(self, state: Array) -> str:
         picture = self.grid.copy()

@@ -13,10 +13,8 @@ from hardrl.limits import whole_number
 from hardrl.options import one_of
 from hardrl.sat.aggregation import aggregate
 from hardrl.sat.cnf import Cnf
-from hardrl.sat.dimacs import as_cnf
+from hardrl.sat.dimacs import Source, as_cnf
 from hardrl.sat.parts import LOCK, KeyedPart, keyed, random_part
-
-Source = Cnf | str | PathLike[str]
 
 
 def draw_parts(size: int, instance: int, part: str, cnf: Source | Sequence[Source]) -> list[KeyedPart]:

@@ -2,21 +2,27 @@
 
 import copy
 from functools import cached_property
-from os import PathLike
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.formulas.assign_dynamics import NEXT, falsified_clauses, replay, tabulate, write_signs
+from hardrl.envs.formulas.assign_dynamics import (
+    NEXT,
+    AssignModel,
+    falsified_clauses,
+    replay,
+    tabulate,
+    write_signs,
+)
 from hardrl.envs.formulas.goals import GOALS, signs
 from hardrl.envs.problem import Problem
 from hardrl.errors import InputError
 from hardrl.options import one_of
-from hardrl.sat.cnf import Cnf
-from hardrl.sat.dimacs import as_cnf
+from hardrl.sat.dimacs import Source, as_cnf
 from hardrl.sat.maxsat import fewest_falsified
 from hardrl.sat.prefixes import PrefixOracle
+from hardrl.types import Observation, Options
 
 
 class Assign(Problem):
@@ -25,10 +31,11 @@ class Assign(Problem):
     offered = ("formula", "scopes")
     num_actions = 2
     tracks_regret = False
+    model: AssignModel
 
     def __init__(
         self,
-        formula: Cnf | str | PathLike[str],
+        formula: Source,
         observation: str = "clauses",
         reward: str = "sparse",
         goal: str | None = None,
@@ -64,13 +71,14 @@ class Assign(Problem):
         self.present, self.compute_reward = goals.present, goals.compute_reward
         self.exposed += ("compute_reward",)
 
-    def view(self, **options: Any) -> Self:
+    def view(self, **options: object) -> Self:
         if not options:
             return self
         for option in options:
             one_of("environment option", option, self._view)
         viewed = copy.copy(self)
-        viewed._set_view(**{**self._view, **options})
+        chosen: Options = {**self._view, **options}
+        viewed._set_view(**chosen)
         return viewed
 
     @cached_property
@@ -78,12 +86,12 @@ class Assign(Problem):
         """The variables that each clause mentions, sorted and without their signs."""
         return [sorted({abs(literal) for literal in clause}) for clause in self.formula]
 
-    def assignment(self, observation: Any) -> Array:
+    def assignment(self, observation: Array | dict[str, Array]) -> Array:
         """bool [n], of the last observation of an episode under any view."""
         flat = observation["observation"] if isinstance(observation, dict) else observation
         return flat[: self.horizon] > 0
 
-    def as_batch(self, observation: Any) -> tuple[Array, bool]:
+    def as_batch(self, observation: Observation) -> tuple[Array, bool]:
         observations, single = super().as_batch(observation)
         is_set = observations[:, : self.horizon] != 0
         if np.count_nonzero(is_set[:, 1:] > is_set[:, :-1]):

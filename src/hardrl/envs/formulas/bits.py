@@ -3,27 +3,36 @@
 The vectors are portable. Arrays must be contiguous, and nothing checks their bounds.
 """
 
-from typing import Any
+from collections.abc import Sequence
 
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
+from numba.types import Type
+
+from hardrl.types import Function
+
+# An intrinsic takes the types of its arguments, and returns its signature and what generates its code.
+Typed = tuple[Signature, Function]
+Values = Sequence[ir.Value]
 
 _WORDS, _BYTES = ir.VectorType(ir.IntType(64), 4), ir.VectorType(ir.IntType(8), 32)
 
 
 @intrinsic
-def popcount(typing_context: Any, word: Any) -> Any:
+def popcount(typer: Context, word: Type) -> Typed:
     """The number of set bits of an int64."""
     return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
 
 
-def _sign_spreader(lanes: int) -> Any:
+def _sign_spreader(lanes: int) -> Function:
     @intrinsic
-    def spread(typing_context: Any, signs: Any, first: Any, positive: Any, negative: Any) -> Any:
+    def spread(typer: Context, signs: Type, first: Type, positive: Type, negative: Type) -> Typed:
         """signs[first + i] = bit i of positive − bit i of negative, for i < lanes. No bounds check."""
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, arguments: Values) -> None:
             array, offset, *words = arguments
             vector, mask = ir.VectorType(ir.IntType(8), lanes), ir.VectorType(ir.IntType(1), lanes)
             plus, minus = (
@@ -42,7 +51,9 @@ def _sign_spreader(lanes: int) -> Any:
 spread_64_signs, spread_16_signs = _sign_spreader(64), _sign_spreader(16)
 
 
-def _address(context: Any, builder: Any, kind: Any, place: Any, unit: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, kind: Type, place: Values, unit: ir.Type
+) -> ir.Value:
     """A pointer to the four words at `place`, which is an array and an index in items of `unit`."""
     array, index = place
     data = builder.bitcast(context.make_array(kind)(context, builder, array).data, unit.as_pointer())
@@ -50,10 +61,10 @@ def _address(context: Any, builder: Any, kind: Any, place: Any, unit: Any) -> An
 
 
 @intrinsic
-def or_four_words(typing_context: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+def or_four_words(typer: Context, target: Type, to: Type, source: Type, start: Type) -> Typed:
     """target[to : to + 4] |= source[start : start + 4], on int64."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, arguments: Values) -> None:
         into = _address(context, builder, target, arguments[:2], _WORDS.element)
         bits = _address(context, builder, source, arguments[2:], _WORDS.element)
         builder.store(builder.or_(builder.load(into, align=8), builder.load(bits, align=8)), into, align=8)
@@ -61,12 +72,12 @@ def or_four_words(typing_context: Any, target: Any, to: Any, source: Any, start:
     return types.void(target, types.int64, source, types.int64), generate
 
 
-def _code_spreader(groups: int) -> Any:
+def _code_spreader(groups: int) -> Function:
     @intrinsic
-    def spread(typing_context: Any, signs: Any, first: Any, codes: Any, byte: Any, shift: Any) -> Any:
+    def spread(typer: Context, signs: Type, first: Type, codes: Type, byte: Type, shift: Type) -> Typed:
         """signs[first + 32g + j] = (c & 2) − (c & 1), with c = (byte `byte` + j of codes) >> (shift + 2g)."""
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, arguments: Values) -> None:
             shifts = _WORDS(None)
             for lane in range(_WORDS.count):
                 shifts = builder.insert_element(shifts, arguments[4], ir.IntType(32)(lane))

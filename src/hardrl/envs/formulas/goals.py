@@ -1,10 +1,10 @@
 """Goal-conditioned observations of the assignment problem, as hindsight experience replay expects them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from hardrl.envs.dynamics import Array
 
@@ -42,7 +42,7 @@ class Goals:
         desired[...] = self.target()
         return {"observation": raw[..., : self.shown], "achieved_goal": achieved, "desired_goal": desired}
 
-    def compute_reward(self, achieved_goal: Any, desired_goal: Any, info: Any = None) -> Any:
+    def compute_reward(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: object = None) -> Array:
         """1 where the goal is reached and 0 elsewhere, for one pair or a batch."""
         return self.reached(np.asarray(achieved_goal), np.asarray(desired_goal)).astype(np.float64)
 

@@ -8,11 +8,11 @@ from gymnasium import spaces
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
-from hardrl.envs.levels import LEVEL, LevelledLinear
-from hardrl.envs.linear.tables import TableProblem
+from hardrl.envs.levels import LEVEL
+from hardrl.envs.linear.tables import LinearTableProblem
 
 
-class Amplifier(TableProblem, LevelledLinear):
+class Amplifier(LinearTableProblem):
     """Every policy is worth 0, but errors in fitted values grow exponentially with the horizon."""
 
     size_name = "horizon"
@@ -33,12 +33,6 @@ class Amplifier(TableProblem, LevelledLinear):
 
     def list_states(self, level: int) -> Array:
         return np.array([[level]])
-
-    def psi(self, observations: Array) -> Array:
-        return self.stacked(self.features.mean(axis=1), observations)
-
-    def phi(self, observations: Array) -> Array:
-        return self.stacked(self.features, observations)
 
     def optimal_weights(self) -> tuple[Array, Array]:
         width = self.horizon * self.features.shape[-1]

@@ -33,9 +33,8 @@ class BlockMdp(Lock):
 
         # The ground truth, with K latent states. The start is latent state 0, and the last is the dead one.
         self.decoder = draw_kinds(rng, size, latent)  # int64 [S], the same at every level
-        self.emissions = draw_simplex(
-            rng, (latent, size), self.decoder == np.arange(latent)[:, None]
-        )  # [K, S]
+        shows_as = self.decoder == np.arange(latent)[:, None]
+        self.emissions = draw_simplex(rng, (latent, size), shows_as)  # [K, S]
         survival = np.where(right, 1.0, MERCY * live[:, None])
         self.latent_transitions = draw_survival(rng, survival, live)  # [H, K, A, K]
         self.latent_rewards = last_rewards(horizon, right[-1])  # [H, K, A], the means

@@ -9,7 +9,6 @@ is thus the same throughout a group, and V* is linear in ψ(s) = mean_a φ(s, a)
 import numpy as np
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.levels import LevelledLinear
 from hardrl.envs.linear.locks import (
     MERCY,
     Lock,
@@ -19,10 +18,11 @@ from hardrl.envs.linear.locks import (
     draw_survival,
     last_rewards,
 )
+from hardrl.envs.linear.tables import LinearTableProblem
 from hardrl.limits import whole_number
 
 
-class LinearMdp(Lock, LevelledLinear):
+class LinearMdp(Lock, LinearTableProblem):
     """Transitions and rewards that are linear in a few known features, however many states there are."""
 
     def __init__(
@@ -41,7 +41,6 @@ class LinearMdp(Lock, LevelledLinear):
         kinds = draw_kinds(rng, size, min(groups + 1, size))
         live = kinds < kinds.max()
         self.features = _draw_features(rng, np.where(live, kinds, -1), actions, width, horizon)  # φ [S, A, d]
-        self._mean_features = self.features.mean(axis=1)
 
         right = np.zeros((horizon, width), bool)
         keys = rng.integers(actions, size=(horizon, groups))
@@ -51,12 +50,6 @@ class LinearMdp(Lock, LevelledLinear):
         self.eta = last_rewards(horizon, right[-1])  # [H, d]
         rewards = np.einsum("sad,hd->hsa", self.features, self.eta)
         self.tabulate(self.features.reshape(-1, width), list(self.mu), rewards)
-
-    def psi(self, observations: Array) -> Array:
-        return self.stacked(self._mean_features, observations)
-
-    def phi(self, observations: Array) -> Array:
-        return self.stacked(self.features, observations)
 
     def optimal_weights(self) -> tuple[Array, Array]:
         """w_h = η_h + μ_h·V*_{h+1}. θ_h is w_h with each door worth the best of its group."""

@@ -76,6 +76,7 @@ class LinearTree(Tree, LevelledLinear):
 
     size_name = "horizon"
     size_limits = (1, 62)  # A node's number fits one word.
+    model: LinearTreeModel
 
     def __init__(
         self,

@@ -6,10 +6,11 @@ arranged so that Q*(i, a) = P(i, a)·ρ(a, a*), but only playing a* or surviving
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from hardrl import limits
 from hardrl.envs.dynamics import FAILURE, ONGOING, Array, register_dynamics
@@ -67,7 +68,7 @@ class ManyActions(LevelledLinear):
         instance: int = 0,
         actions: int | None = None,
         dimension: int | None = None,
-        vectors: Any = None,
+        vectors: ArrayLike | None = None,
         secret: int | None = None,
     ) -> None:
         self.horizon = horizon = self.checked_size(size)
@@ -79,11 +80,8 @@ class ManyActions(LevelledLinear):
         else:
             raise InputError("vectors already say the actions and the dimension: give only one or the other")
         self.num_actions = count = len(vectors) - 1
-        best = (
-            int(rng.integers(count)) + 1
-            if secret is None
-            else limits.whole_number("secret", secret, 1, count)
-        )
+        drawn = int(rng.integers(count)) + 1
+        best = drawn if secret is None else limits.whole_number("secret", secret, 1, count)
         overlaps = vectors @ vectors[best]
         values = overlaps + 2 * GAMMA
         # No episode reaches the state a*, but a simulator may start there. It cannot play a* again.
@@ -158,7 +156,7 @@ def _draw_vectors(rng: np.random.Generator, count: int, width: int) -> Array:
     return signs.astype(np.float64) / math.sqrt(width)
 
 
-def _checked_vectors(given: Any) -> Array:
+def _checked_vectors(given: ArrayLike) -> Array:
     try:
         vectors = np.array(given, np.float64, order="C")
     except (TypeError, ValueError):

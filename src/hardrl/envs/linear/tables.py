@@ -5,7 +5,8 @@ No table is S × S, so memory is linear in S.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -13,8 +14,9 @@ from scipy import sparse
 
 from hardrl.compiling import inline
 from hardrl.envs.dynamics import FAILURE, ONGOING, Array, register_dynamics
-from hardrl.envs.levels import LEVEL, Levelled, at_level, gap, observe_state, zero_features
+from hardrl.envs.levels import LEVEL, Levelled, LevelledLinear, at_level, gap, observe_state, zero_features
 from hardrl.envs.noise import uniform
+from hardrl.envs.planning import Matrix
 
 INDEX = 1
 
@@ -46,10 +48,8 @@ def _step(model: TableModel, state: Array, action: int, noise: Array) -> tuple[f
     level, index, low = state[LEVEL], state[INDEX], model.lowest_reward
     reward = 1.0 if low + uniform(noise) * (1.0 - low) < model.rewards[level, index, action] else low
     cause = _draw(model, index * actions + action, noise)
-    state[LEVEL], state[INDEX] = (
-        level + 1,
-        _draw(model, count * actions + level * model.causes + cause, noise),
-    )
+    state[LEVEL] = level + 1
+    state[INDEX] = _draw(model, count * actions + level * model.causes + cause, noise)
     return reward, FAILURE if level + 1 == horizon else ONGOING, gap(model.q[level, index], action)
 
 
@@ -62,7 +62,7 @@ class TableProblem(Levelled):
     model: TableModel
 
     def tabulate(
-        self, choices: Any, emissions: Sequence[Any], rewards: Array, lowest_reward: float = 0.0
+        self, choices: Matrix, emissions: Sequence[Matrix], rewards: Array, lowest_reward: float = 0.0
     ) -> None:
         """Define the problem by `choices` [S·A, K], H `emissions` [K, S] and mean `rewards` [H, S, A]."""
         self.horizon, self.size, self.num_actions = rewards.shape
@@ -95,7 +95,23 @@ class TableProblem(Levelled):
     def render(self, state: Array) -> str:
         return f"level {state[LEVEL]} of {self.horizon}, state {state[INDEX]}\n"
 
-    def stacked(self, features: Array, observations: Array) -> Array:
+
+class LinearTableProblem(TableProblem, LevelledLinear):
+    """Tables whose features are the same at every level, with ψ(s) = mean_a φ(s, a)."""
+
+    features: Array  # φ [S, A, d]
+
+    def psi(self, observations: Array) -> Array:
+        return self._stacked(self._mean_features, observations)
+
+    def phi(self, observations: Array) -> Array:
+        return self._stacked(self.features, observations)
+
+    @cached_property
+    def _mean_features(self) -> Array:
+        return self.features.mean(axis=1)
+
+    def _stacked(self, features: Array, observations: Array) -> Array:
         """Look up `features` [S, ..., d] and put each in its level's block of [B, ..., H·d]."""
         states, (*inner, width) = self.decode(observations), features.shape[1:]
         blocks = zero_features(len(states), *inner, self.horizon, width)

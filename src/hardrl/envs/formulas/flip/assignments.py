@@ -1,15 +1,14 @@
 """Assignments that users give: the start, the solution and hypotheses."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.sat.cnf import Cnf
 
 
-def checked_assignment(name: str, values: Any, *lengths: int) -> Array:
+def checked_assignment(name: str, values: ArrayLike, *lengths: int) -> Array:
     """A new bool array from booleans, from 0 and 1, or from −1 and +1."""
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if array.ndim == 1 and len(array) in lengths:
@@ -21,7 +20,7 @@ def checked_assignment(name: str, values: Any, *lengths: int) -> Array:
     raise InputError(f"{name} must hold {lengths[0]:,} values, each True or False, not {values!r:.60}")
 
 
-def played_assignment(name: str, values: Any, original: Cnf, played: Cnf) -> Array:
+def played_assignment(name: str, values: ArrayLike, original: Cnf, played: Cnf) -> Array:
     """Read-only bool [v] for `played`, which is `original` or its 3-CNF, from values for either."""
     assignment = checked_assignment(name, values, original.num_vars, played.num_vars)
     if len(assignment) < played.num_vars:

@@ -1,27 +1,25 @@
 """Which formula an instance of the family plays."""
 
 from collections.abc import Sequence
-from os import PathLike
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hardrl.envs.dynamics import Array
 from hardrl.envs.formulas.flip.assignments import checked_assignment
 from hardrl.envs.noise import instance_stream
 from hardrl.errors import InputError
 from hardrl.sat.cnf import Cnf
-from hardrl.sat.dimacs import as_cnf
+from hardrl.sat.dimacs import Source, as_cnf
 from hardrl.sat.generators import unique_solution_cnf
 from hardrl.types import Options
 
-Source = Cnf | str | PathLike[str]
 MOST_GENERATED_VARIABLES = 250  # Proving a solution unique takes exponential time.
 
 
 def given_formulas(formula: Source | None, cnf: Source | Sequence[Source]) -> list[Cnf]:
     """The formulas that the two options name."""
-    sources: list[Any] = list(cnf) if isinstance(cnf, list | tuple) else [cnf]
+    sources = list(cnf) if isinstance(cnf, Sequence) and not isinstance(cnf, str | bytes) else [cnf]
     if formula is not None and sources:
         raise InputError("formula and CNF files both say what to play: give only one")
     return [as_cnf(source) for source in (sources if formula is None else [formula])]
@@ -36,7 +34,7 @@ def pick_formula(formulas: list[Cnf], size: int | None, instance: int) -> Cnf:
     return fitting[instance % len(fitting)]
 
 
-def draw_formula(size: int, instance: int, solution: Any) -> tuple[Cnf, Array]:
+def draw_formula(size: int, instance: int, solution: ArrayLike | None) -> tuple[Cnf, Array]:
     """A random 3-CNF and its only solution, which is `solution` unless that is None."""
     if size > MOST_GENERATED_VARIABLES:
         raise InputError(

@@ -1,18 +1,19 @@
 """The flip problem with its hidden solution: rewards and ground truth."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
 from hardrl.envs.formulas.flip.assignments import played_assignment
 from hardrl.envs.formulas.flip.dynamics import DISTANCE, NONE
-from hardrl.envs.formulas.flip.instances import Source, draw_formula, given_formulas, pick_formula
+from hardrl.envs.formulas.flip.instances import draw_formula, given_formulas, pick_formula
 from hardrl.envs.formulas.flip.nearby import NearbySolutions
 from hardrl.envs.formulas.flip.simulator import STAY, FlipSimulator
 from hardrl.errors import InputError
+from hardrl.sat.dimacs import Source
 from hardrl.sat.solver import solve
 
 _DEFAULT_SIZE = 8
@@ -35,8 +36,8 @@ class Flip(FlipSimulator):
         moves: str = "clause",
         degree: int | None = 2,
         horizon: int | None = None,
-        solution: Any = None,
-        start: Any = None,
+        solution: ArrayLike | None = None,
+        start: ArrayLike | None = None,
     ) -> None:
         size = None if size is None else self.checked_size(size)
         instance = limits.whole_number("instance", instance, least=0)
@@ -80,7 +81,7 @@ class Flip(FlipSimulator):
         found = solve(self.original)
         return None if found is None else self._checked_solution(found)
 
-    def _checked_solution(self, values: Any) -> Array:
+    def _checked_solution(self, values: ArrayLike) -> Array:
         solution = played_assignment("solution", values, self.original, self.formula)
         if not self.formula.satisfied_by(solution):
             raise InputError(f"the given solution does not satisfy {self.formula.name or 'the formula'}")

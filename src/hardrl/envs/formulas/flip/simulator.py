@@ -1,10 +1,8 @@
 """All of the flip problem that does not depend on its solution. Nothing here calls a solver."""
 
-from os import PathLike
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from hardrl.envs.dynamics import Array
 from hardrl.envs.formulas.flip.assignments import checked_assignment, played_assignment
@@ -30,8 +28,9 @@ from hardrl.errors import InputError
 from hardrl.limits import check_bytes, whole_number
 from hardrl.options import one_of
 from hardrl.sat.cnf import Cnf
-from hardrl.sat.dimacs import as_cnf
+from hardrl.sat.dimacs import Source, as_cnf
 from hardrl.sat.three_cnf import to_three_cnf
+from hardrl.types import Observation
 
 MOST_FLIPS = 2**61
 MOST_DEGREE = 32  # binom(v, r + 1) then fits a float for every formula within the limits
@@ -47,14 +46,15 @@ class FlipSimulator(LinearProblem):
     fixed_length = False
     tracks_regret = False
     win_needs_path = False  # Any solution decides the formula, wherever it was simulated from.
+    model: FlipModel
 
     def __init__(
         self,
-        formula: Cnf | str | PathLike[str],
+        formula: Source,
         moves: str = "clause",
         degree: int | None = 2,
         horizon: int | None = None,
-        start: Any = None,
+        start: ArrayLike | None = None,
     ) -> None:
         self.moves = one_of("moves", moves, _MOVES)
         self.degree = None if degree is None else whole_number("degree", degree, most=MOST_DEGREE)
@@ -88,25 +88,25 @@ class FlipSimulator(LinearProblem):
             raise InputError("the 0/1 reward (degree=None) has no features: its values are not linear")
         return self._expansion
 
-    def assignment(self, observation: Any) -> Array:
+    def assignment(self, observation: Observation) -> Array:
         """w, bool [v], of one observation, or [B, v] of a batch."""
         return self.for_each(lambda batch: batch[:, : self.formula.num_vars] > 0, observation)
 
-    def current_clause(self, observation: Any) -> Any:
+    def current_clause(self, observation: Observation) -> int | Array:
         """The index of C(w) in `formula`, or −1 at a solution. [B] of a batch."""
         return self.for_each(lambda batch: self.decode(batch)[:, CLAUSE], observation)
 
-    def hypothesis_value(self, assignment: Any, observation: Any) -> Any:
+    def hypothesis_value(self, assignment: ArrayLike, observation: Observation) -> float | Array:
         """⟨θ(u), ψ(s)⟩, which is V*(s) if the assignment u is the solution. [B] of a batch."""
         model = self._aimed_at(assignment)
         return self.for_each(lambda batch: self._appraised(model, batch, STAY)[:, 0], observation)
 
-    def hypothesis_q(self, assignment: Any, observation: Any) -> Array:
+    def hypothesis_q(self, assignment: ArrayLike, observation: Observation) -> Array:
         """⟨θ(u), φ(s, ·)⟩ [A] for the assignment u, or [B, A] of a batch."""
         model = self._aimed_at(assignment)
         return self.for_each(lambda batch: self._appraised(model, batch, self._actions), observation)
 
-    def kernel(self, observation: Any, other: Any) -> Any:
+    def kernel(self, observation: Observation, other: Observation) -> float | Array:
         """⟨ψ(s), ψ(s′)⟩ at any dimension. A batch on either side adds its axis, so two give [B, B′]."""
         (ones, one_is_single), (others, other_is_single) = self.as_batch(observation), self.as_batch(other)
         points, other_points = (self._points(self.decode(batch), STAY) for batch in (ones, others))
@@ -143,7 +143,7 @@ class FlipSimulator(LinearProblem):
             f"variables {''.join(map(str, bits))}\nfalsified {falsified}\n"
         )
 
-    def _aimed_at(self, assignment: Any) -> FlipModel:
+    def _aimed_at(self, assignment: ArrayLike) -> FlipModel:
         """The model whose graded reward takes `assignment` for the solution."""
         target = checked_assignment("a hypothesis", assignment, self.formula.num_vars)
         return self.model._replace(target=target, degree=self.expansion.degree)
