@@ -16,6 +16,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from hardrl.growth.wording import figure
 from hardrl.options import printable
 
+Line = dict[str, Any]  # Matplotlib's properties of a line
+
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers differ too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "osDPXhp*"
@@ -43,11 +45,11 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def look(index: int) -> dict[str, Any]:
+def look(index: int) -> Line:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
-def new_axes(x_label: str, y_label: str, legend: Sequence[tuple[str, dict[str, Any]]]) -> tuple[Figure, Axes]:
+def new_axes(x_label: str, y_label: str, legend: Sequence[tuple[str, Line]]) -> tuple[Figure, Axes]:
     """Axes above a legend, whose entries are a label and the properties of a line."""
     legend = legend[:_LONGEST_LEGEND]
     labels = [printable(label) for label, _ in legend]

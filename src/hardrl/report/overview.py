@@ -26,10 +26,8 @@ def row(analysis: Analysis, agent: AgentSummary) -> list[str]:
     solved = f"{agent.statuses.get('solved', 0):,} of {sum(agent.statuses.values()):,}"
     solved += f" ({agent.capped:,} capped)" if agent.capped else ""
     if not analysis.settings["has_verdict"]:
-        errors = [f"{figure(size.value_error)} at {size.size}" for size in agent.sizes if size.solved] or [
-            "–"
-        ]
-        return [label, errors[0], errors[-1], solved]
+        errors = [f"{figure(size.value_error)} at {size.size}" for size in agent.sizes if size.solved]
+        return [label, errors[0], errors[-1], solved] if errors else [label, "–", "–", solved]
     judged = (
         [growth.verdict, growth_text(growth), chance_text(growth)] if growth else ["inconclusive", "–", "–"]
     )

@@ -1,7 +1,6 @@
 """The HTML pages. Jinja escapes every value, and a plot is an image, which cannot run or style anything."""
 
 import base64
-from typing import Any
 
 import jinja2
 
@@ -25,5 +24,5 @@ _TEMPLATES.filters.update(
 )
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values)

@@ -1,18 +1,17 @@
 """The plots of a sweep."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from hardrl.analysis.summary import AgentSummary, Analysis
-from hardrl.report.canvas import GREY, house_style, look, new_axes, plain_log_ticks
+from hardrl.report.canvas import GREY, Line, house_style, look, new_axes, plain_log_ticks
 
 _MOST_VECTOR_POINTS = 4000  # Beyond this, the runs become an image inside the plot, which keeps it small.
-_CHANCE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.3, "zorder": 3}
-_BOUND: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.5, "zorder": 3}
-_CENSORED: dict[str, Any] = {"marker": "^", "markerfacecolor": "none", "linestyle": "none", "markersize": 5}
+_CHANCE: Line = {"color": GREY, "linestyle": "--", "linewidth": 1.3, "zorder": 3}
+_BOUND: Line = {"color": GREY, "linestyle": ":", "linewidth": 1.5, "zorder": 3}
+_CENSORED: Line = {"marker": "^", "markerfacecolor": "none", "linestyle": "none", "markersize": 5}
 
 
 def draw_plots(analysis: Analysis) -> dict[str, Figure]:
@@ -32,13 +31,10 @@ def _growth(analysis: Analysis) -> Figure:
         size: mean for size, mean in analysis.chance.costs.items() if size not in analysis.chance.lower_bounds
     }
     bounded = analysis.settings["bellman_bound"] and cost == "episodes"
-    legend: list[tuple[str, dict[str, Any]]] = [("chance (mean)", _CHANCE)] if chance else []
+    legend = [("chance (mean)", _CHANCE)] if chance else []
     legend += [("2^(K−1) bound on the mean", _BOUND)] if bounded else []
-    legend += (
-        [("unsolved: true cost is higher", _CENSORED | {"color": GREY})]
-        if (runs["status"] != "solved").any()
-        else []
-    )
+    if (runs["status"] != "solved").any():
+        legend.append(("unsolved: true cost is higher", _CENSORED | {"color": GREY}))
     y_label = f"{'CPU seconds' if cost == 'seconds' else cost} to the first success"
     drawing, axes = new_axes(analysis.settings["size_name"], y_label, _agent_legend(analysis) + legend)
 
@@ -57,10 +53,7 @@ def _growth(analysis: Analysis) -> Figure:
             else:
                 x = own["size"] + 0.8 * (place - 0.5) * min(np.diff(sizes).tolist(), default=1)
             y, solved = own[cost].clip(lower=low), own["status"] == "solved"
-            shared: dict[str, Any] = look(index) | {
-                "linestyle": "none",
-                "rasterized": len(runs) > _MOST_VECTOR_POINTS,
-            }
+            shared: Line = look(index) | {"linestyle": "none", "rasterized": len(runs) > _MOST_VECTOR_POINTS}
             axes.plot(x[solved], y[solved], **shared, markersize=3.2, alpha=0.45, markeredgewidth=0)
             axes.plot(x[~solved], y[~solved], **shared | _CENSORED, markeredgewidth=0.8)
             _fitted_law(axes, agent, index, place)
@@ -75,16 +68,14 @@ def _fitted_law(axes: Axes, agent: AgentSummary, index: int, place: float) -> No
     spaced = np.geomspace if axes.get_xscale() == "log" else np.linspace
     sizes = spaced(agent.sizes[0].size, agent.sizes[-1].size, 200)
     if agent.growth and (medians := agent.growth.predict(sizes)) is not None:
-        line: dict[str, Any] = {
-            "linewidth": 0.8 if agent.growth.verdict == "inconclusive" else 1.8,
-            "markeredgecolor": "white",
-        }
+        width = 0.8 if agent.growth.verdict == "inconclusive" else 1.8
+        line: Line = look(index) | {"linewidth": width, "markeredgecolor": "white"}
         # Staggered markers keep two agents visible where their laws coincide.
         marked = list(range(int(50 * place), len(sizes), 50))
-        axes.plot(sizes, np.minimum(medians, 1e200), **look(index), **line, markevery=marked, markersize=7)
+        axes.plot(sizes, np.minimum(medians, 1e200), **line, markevery=marked, markersize=7)
 
 
-def _size_axis(axes: Axes, sizes: Any) -> None:
+def _size_axis(axes: Axes, sizes: NDArray[np.int64]) -> None:
     """Linear, so that an exponential law is a straight line, unless that would crowd the small sizes."""
     if len(sizes) and sizes[-1] > 40 * sizes[0]:
         axes.set(xscale="log", xlim=(sizes[0] / 2, sizes[-1] * 1.5))
@@ -93,7 +84,7 @@ def _size_axis(axes: Axes, sizes: Any) -> None:
         axes.locator_params(axis="x", integer=True)
 
 
-def _agent_legend(analysis: Analysis) -> list[tuple[str, dict[str, Any]]]:
+def _agent_legend(analysis: Analysis) -> list[tuple[str, Line]]:
     return [(agent.label, look(index) | {"markersize": 5}) for index, agent in enumerate(analysis.agents)]
 
 
@@ -110,13 +101,12 @@ def _regret(analysis: Analysis) -> Figure:
         ends = np.cumsum([len(run.regret_curve) + 1 for run in shown], dtype=int) - 2
         x, y = np.reshape(points, (-1, 2)).T
         axes.plot(x, y, **look(index), linewidth=0.9, alpha=0.6, markersize=4, markevery=list(ends))
-    for scale, axis, ticks in (
-        (axes.set_xscale, axes.xaxis, axes.dataLim.x1),
-        (axes.set_yscale, axes.yaxis, axes.dataLim.y1),
-    ):
-        if ticks > 10:
-            scale("log")
-            plain_log_ticks(axis)
+    if axes.dataLim.x1 > 10:
+        axes.set_xscale("log")
+        plain_log_ticks(axes.xaxis)
+    if axes.dataLim.y1 > 10:
+        axes.set_yscale("log")
+        plain_log_ticks(axes.yaxis)
     return drawing
 
 
