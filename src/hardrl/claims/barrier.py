@@ -3,18 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from hardrl import agents
 from hardrl.agents.symbolic import Assumptions, check_assumptions, check_hindsight_assumptions
+from hardrl.claims.sources import PAPER
 from hardrl.envs.dynamics import Array
 from hardrl.growth import fit_growth
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.tasks.task import make_task
-
-PAPER = "Pinon, Jungers and Delvenne"
+from hardrl.types import Function
 
 _SEEDS = 200
 _SIZES = (1, 2, 3, 4, 6, 8, 10, 12)
@@ -37,7 +37,7 @@ def expected_attempts(size: int, weight: float = 0.5) -> float:
 
 
 def theorem_3_6() -> Finding:
-    prior, attempts = make_task("aggregate", _SMALL).prior("keys"), _attempts("bellman", _SIZES)
+    prior, attempts = make_task("aggregate", _SMALL).prior("keys"), _attempts(agents.bellman, _SIZES)
     return Finding(
         title="Learning by the Bellman equation takes exponentially many attempts",
         source=f"{PAPER}, Theorem 3.6",
@@ -55,7 +55,7 @@ def theorem_3_6() -> Finding:
 
 def theorem_4_6() -> Finding:
     prior = make_task("aggregate", _SMALL).prior("keys")
-    attempts, plain = _attempts("bellman_hindsight", _SIZES), _attempts("bellman", _SIZES)
+    attempts, plain = _attempts(agents.bellman_hindsight, _SIZES), _attempts(agents.bellman, _SIZES)
     differing = sum(int((attempts[size] != plain[size]).sum()) for size in _SIZES)
     sound, broken = _dropped_by_hindsight(breaks_7=False), _dropped_by_hindsight(breaks_7=True)
     return Finding(
@@ -78,7 +78,7 @@ def theorem_4_6() -> Finding:
 
 
 def good_prior() -> Finding:
-    attempts = _attempts("bellman", _GOOD_SIZES, weight=_GOOD_WEIGHT)
+    attempts = _attempts(partial(agents.bellman, weight=_GOOD_WEIGHT), _GOOD_SIZES)
     expected = [expected_attempts(size, _GOOD_WEIGHT) for size in _GOOD_SIZES]
     series = [_means("bellman,weight=0.9", attempts), Series("E[T]", _GOOD_SIZES, expected, predicted=True)]
     return Finding(
@@ -92,15 +92,15 @@ def good_prior() -> Finding:
     )
 
 
-def _cost(agent: str, size: int, seed: int, options: Mapping[str, Any]) -> int:
+def _cost(agent: Function, size: int, seed: int) -> int:
     """A run that finds no solution counts as its whole budget."""
     task = make_task("aggregate", size, seed, _BUDGET)
-    getattr(agents, agent)(task, **options)
+    agent(task)
     return task.episodes if task.solved else _BUDGET
 
 
-def _attempts(agent: str, sizes: tuple[int, ...], **options: Any) -> Attempts:
-    return {size: np.array([_cost(agent, size, seed, options) for seed in range(_SEEDS)]) for size in sizes}
+def _attempts(agent: Function, sizes: tuple[int, ...]) -> Attempts:
+    return {size: np.array([_cost(agent, size, seed) for seed in range(_SEEDS)]) for size in sizes}
 
 
 def _dropped_by_hindsight(breaks_7: bool) -> int:
@@ -132,18 +132,14 @@ def _barrier_checks(attempts: Attempts) -> list[Check]:
 
 
 def _means_agree(attempts: Attempts, weight: float) -> Check:
-    margins = {
-        size: _STANDARD_ERRORS * runs.std(ddof=1) / math.sqrt(_SEEDS) for size, runs in attempts.items()
-    }
-    means = {size: (expected_attempts(size, weight), runs.mean()) for size, runs in attempts.items()}
-    predicted, measured = (
-        ", ".join(f"{mean:.1f}" for mean in side) for side in zip(*means.values(), strict=True)
-    )
+    costs = np.array(list(attempts.values()))  # [sizes, seeds]
+    exact, means = np.array([expected_attempts(size, weight) for size in attempts]), costs.mean(axis=1)
+    margins = _STANDARD_ERRORS * costs.std(axis=1, ddof=1) / math.sqrt(_SEEDS)
     return Check(
         f"mean attempts at K = {', '.join(map(str, attempts))}, within {_STANDARD_ERRORS} standard errors",
-        predicted,
-        measured,
-        all(abs(mean - exact) <= margins[size] for size, (exact, mean) in means.items()),
+        ", ".join(f"{mean:.1f}" for mean in exact),
+        ", ".join(f"{mean:.1f}" for mean in means),
+        bool((abs(means - exact) <= margins).all()),
     )
 
 

@@ -2,22 +2,21 @@
 
 from dataclasses import dataclass
 from math import comb
-from typing import Any
 
-import gymnasium
 import numpy as np
 
 from hardrl import agents
 from hardrl.agents.linear.bilin.loop import Iteration
 from hardrl.agents.linear.bilin.slabs import consistency_features
+from hardrl.claims.sources import TALK
+from hardrl.claims.truth import mean_loss, start_value
 from hardrl.envs.dynamics import Array
-from hardrl.envs.registry import gymnasium_id
+from hardrl.envs.registry import build_problem
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.tasks.task import Task, make_task
 
-_TALK = 'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning"'
 _STATES, _SEEDS = (30, 1_000, 30_000), 2
-_EPSILON, _RIDGE, _JUDGED_EPISODES = 0.05, 0.01, 300
+_EPSILON, _RIDGE, _JUDGED_SEEDS = 0.05, 0.01, range(300)
 _TENSORPLAN_CASES = (("linear-tree", 6), ("linear-mdp", 30), ("linear-mdp", 3_000))
 
 
@@ -29,22 +28,11 @@ class _Run:
     iterations: list[Iteration]
 
 
-def _judge(family: str, size: int, seed: int, policy: Any) -> tuple[float, float]:
-    """V*, and the policy's loss as the mean sum of its action gaps, which has little noise."""
-    env: Any = gymnasium.make(gymnasium_id(family), size=size, instance=seed).unwrapped
-    total = 0.0
-    for episode in range(_JUDGED_EPISODES):
-        observation, ended = env.reset(seed=episode)[0], False
-        while not ended:
-            observation, _, ended, _, _ = env.step(policy(observation))
-            total += env.regret
-    return float(env.optimal_value(env.reset()[0])), total / _JUDGED_EPISODES
-
-
-def _run_bilin(size: int, seed: int, **options: Any) -> _Run:
+def _run_bilin(size: int, seed: int, **options: object) -> _Run:
     task, iterations = make_task("linear-mdp", size, seed, 200_000), list[Iteration]()
     policy = agents.bilin_ucb(task, on_iteration=iterations.append, **options)
-    return _Run(task, *_judge("linear-mdp", size, seed, policy), iterations)
+    problem = build_problem("linear-mdp", size=size, instance=seed)
+    return _Run(task, start_value(problem), mean_loss(problem, policy, _JUDGED_SEEDS), iterations)
 
 
 def _small_loss(losses: list[float]) -> Check:
@@ -62,7 +50,7 @@ def bilin_ucb() -> Finding:
     potential = max(_potential_share(run.iterations) for run in runs)
     return Finding(
         "BiLin-UCB's samples do not grow with the states",
-        f"{_TALK}, Algorithm 1 and its two lemmas; Du, Kakade, Lee, Lovett, Mahajan, Sun and Wang (2021)",
+        f"{TALK}, Algorithm 1 and its two lemmas; Du, Kakade, Lee, Lovett, Mahajan, Sun and Wang (2021)",
         "With linear Q* and V*, BiLin-UCB certifies a near-optimal policy in episodes that ignore "
         "the number of states. An optimistic hypothesis loses at most the sum of its mean residuals, and the "
         "elliptical potential limits how many batches can point in a new direction.",
@@ -129,7 +117,8 @@ def tensorplan() -> Finding:
     for family, size, seed in cases:
         task = make_task(family, size, seed, 10**8)
         task.offers -= {"action_features"}
-        losses.append(_judge(family, size, seed, agents.tensorplan(task))[1])
+        problem = build_problem(family, size=size, instance=seed)
+        losses.append(mean_loss(problem, agents.tensorplan(task), _JUDGED_SEEDS))
         dimension = len(task.state_features(task.make_env().reset()[0]))
         bounds.append(comb(dimension + 2, 2))
         stored.append(task.records["stored_states"])
@@ -139,9 +128,10 @@ def tensorplan() -> Finding:
         Series("tensorplan", numbers, stored),
         Series("binom(d + A, A)", numbers, bounds, predicted=True),
     ]
+    runs_label = "run: linear-tree, then linear-mdp with 30 and 3,000 states"
     return Finding(
         "TensorPlan succeeds with linear V* alone",
-        f"{_TALK}; Weisz, Amortila, Janzer, Abbasi-Yadkori, Jiang and Szepesvári (2021)",
+        f"{TALK}; Weisz, Amortila, Janzer, Abbasi-Yadkori, Jiang and Szepesvári (2021)",
         "With a local simulator and features for V* but none for Q*, TensorPlan finds a near-optimal policy. "
         "It stores at most binom(d + A, A) states, however many there are.",
         [
@@ -149,14 +139,7 @@ def tensorplan() -> Finding:
             Check("runs that end consistent", f"{len(cases)}", f"{consistent}", consistent == len(cases)),
             Check("stored states over binom(d + A, A), at worst", "≤ 1", f"{share:.2f}", bool(share <= 1)),
         ],
-        [
-            Plot(
-                "run: linear-tree, then linear-mdp with 30 and 3,000 states",
-                "stored states",
-                series,
-                log_y=True,
-            )
-        ],
+        [Plot(runs_label, "stored states", series, log_y=True)],
         correction="The product of the actions' residuals is fragile under noise, so the constraint is that "
         "the smallest of them is near 0. Without noise the two agree.",
         caveat="The policy needs the simulator when it acts, and the search for θ is exponential at worst.",

@@ -1,21 +1,22 @@
 """The classical theory: min(poly(S), A^H) samples are enough, and are needed."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import gymnasium
 import numpy as np
 
 from hardrl import agents
+from hardrl.claims.sources import TALK
+from hardrl.claims.truth import mean_loss, start_value
 from hardrl.envs.dynamics import Array
+from hardrl.envs.linear.block_mdp import BlockMdp
 from hardrl.growth import Growth, fit_growth
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.tasks.task import make_task
 
-_SOURCE = 'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning", the classical theory'
+_SOURCE = f"{TALK}, the classical theory"
 
 
-def _ucbvi_costs(family: str, sizes: Sequence[int], seeds: int, **options: Any) -> tuple[Array, Growth]:
+def _ucbvi_costs(family: str, sizes: Sequence[int], seeds: int, **options: object) -> tuple[Array, Growth]:
     """The episodes until success [sizes, seeds], and their growth."""
     runs = []
     for size in sizes:
@@ -138,13 +139,6 @@ def sparse_sampling() -> Finding:
 def _plan_once(size: int, seed: int, horizon: int, draws: int) -> tuple[int, float, float]:
     """The first decision's transitions, the regret of an episode, and the error of the start's value."""
     task = make_task("block-mdp", size, seed, horizon=horizon)
-    policy = agents.sparse_sampling(task, draws=draws)
-    steps, env = task.steps, gymnasium.make("hardrl/BlockMdp-v0", size=size, instance=seed, horizon=horizon)
-    truth: Any = env.unwrapped
-    observation, regret = env.reset(seed=seed)[0], 0.0
-    error = abs(task.records["value_estimate"] - truth.optimal_value(observation))
-    for _ in range(horizon):
-        action = policy(observation)
-        regret += truth.optimal_value(observation) - truth.optimal_q(observation)[action]
-        observation = env.step(action)[0]
-    return steps, regret, error
+    policy, problem = agents.sparse_sampling(task, draws=draws), BlockMdp(size, seed, horizon)
+    steps, error = task.steps, abs(task.records["value_estimate"] - start_value(problem))
+    return steps, mean_loss(problem, policy, [seed]), error

@@ -1,13 +1,13 @@
 """Gaussian elimination solves a deterministic linear Q*, which is why the hard instances are noisy."""
 
-from functools import partial
-from typing import Any
-
-import gymnasium
 import numpy as np
 from gymnasium.wrappers import TransformReward
 
 from hardrl import agents
+from hardrl.claims.sources import TALK
+from hardrl.claims.truth import mean_loss
+from hardrl.envs.linear.linear_tree import LinearTree
+from hardrl.envs.single import ProblemEnv
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.tasks.task import Task
 
@@ -26,7 +26,7 @@ def elimination() -> Finding:
     bound = Series("d + 1", dimensions, [dimension + 1 for dimension in dimensions], predicted=True)
     return Finding(
         "Elimination takes d + 1 episodes, and breaks under noise",
-        'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning", on deterministic rewards',
+        f"{TALK}, on deterministic rewards",
         f"On a tree with 2^{_HORIZON} leaves and a linear Q*, each episode adds an independent equation "
         "or is optimal. With noise in the rewards, each equation keeps the error of its one sample for good, "
         "and the agent settles on a poor policy with most of its budget unspent.",
@@ -57,18 +57,12 @@ def elimination() -> Finding:
 
 def _run(dimension: int, deviation: float, seed: int) -> tuple[int, float]:
     """The episodes that elimination takes, and the loss of its policy."""
-    make = partial(gymnasium.make, "hardrl/LinearTree-v0", size=_HORIZON, dimension=dimension, noisy=False)
-    env: Any = make(instance=seed).unwrapped
-    rng = np.random.default_rng(seed)
+    problem, rng = LinearTree(_HORIZON, seed, dimension, noisy=False), np.random.default_rng(seed)
     task = Task.from_env(
-        lambda: TransformReward(make(instance=seed), lambda reward: float(reward) + rng.normal(0, deviation)),
+        lambda: TransformReward(ProblemEnv(problem), lambda reward: float(reward) + rng.normal(0, deviation)),
         horizon=_HORIZON,
         budget=1000,
-        action_features=env.action_features,
+        action_features=problem.action_features,
     )
-    policy, (observation, _) = agents.elimination(task), env.reset()
-    loss = env.optimal_value(observation)
-    for _ in range(_HORIZON):
-        observation, reward, *_ = env.step(policy(observation))
-        loss -= reward
-    return task.episodes, loss
+    policy = agents.elimination(task)
+    return task.episodes, mean_loss(problem, policy, [seed])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardrl import agents
+from hardrl.claims.sources import TALK
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.sat.solver import solve
 from hardrl.tasks.task import make_task
@@ -84,8 +85,7 @@ def gap() -> Finding:
     ]
     return Finding(
         "The gap: few episodes, exploding computation",
-        'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning"; '
-        "Kane, Liu, Lovett and Mahajan (2022)",
+        f"{TALK}; Kane, Liu, Lovett and Mahajan (2022)",
         "On flip with horizon v + 1, BiLin-UCB reaches the solution in under 8v episodes. Its optimistic "
         "step, to find the nearest assignment that fits the clauses seen, is NP-hard: enumeration scores "
         "2^v hypotheses, and the work of MaxSAT far outgrows the episodes.",

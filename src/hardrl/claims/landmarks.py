@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-import gymnasium
 import numpy as np
 
 from hardrl import agents
 from hardrl.agents.linear import spanner as spanners
+from hardrl.claims.sources import TALK
+from hardrl.claims.truth import start_value
 from hardrl.envs.dynamics import Array
+from hardrl.envs.registry import build_problem
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.tasks.task import make_task
 
-_SOURCE = 'Mahajan, "Computational-Statistical Gaps in Reinforcement Learning"'
 _ROUNDING = 1e-8
 
 
@@ -25,7 +25,7 @@ def spanner() -> Finding:
     right, relative = np.count_nonzero(ranks == counts.T), (lengths.T / roots).max()
     return Finding(
         "A few landmarks express every feature with small coefficients",
-        f"{_SOURCE}, John's proposition",
+        f"{TALK}, John's proposition",
         "Among feature vectors of rank d there are d landmarks in which every vector has coefficients α with "
         "‖α‖∞ ≤ 1, and so ‖α‖₂ ≤ √d. The sets tested have heavy tails, zero rows and dependent columns.",
         [
@@ -70,20 +70,16 @@ def _span(features: Array) -> tuple[int, float, float, float]:
 def chaining() -> Finding:
     horizons, factor = (4, 9, 16, 25), 0.9 * 4
     roots = [math.isqrt(horizon) for horizon in horizons]
-    plain = _median_errors("amplifier", "Amplifier", [{"size": horizon} for horizon in horizons])
-    blocks = _median_errors(
-        "amplifier", "Amplifier", [{"size": horizon} for horizon in horizons], blocks=True
-    )
-    benign = _median_errors(
-        "linear-mdp", "LinearMdp", [{"size": 30, "horizon": horizon} for horizon in horizons]
-    )
+    plain = [_median_error("amplifier", horizon) for horizon in horizons]
+    blocks = [_median_error("amplifier", horizon, blocks=True) for horizon in horizons]
+    benign = [_median_error("linear-mdp", 30, horizon=horizon) for horizon in horizons]
     per_level, per_block = _growth_factor(horizons, plain), _growth_factor(roots, blocks)
     # A block also sums b rewards, so its own noise grows with b = √H.
     most = factor * _growth_factor(roots, roots) * 1.25
     predicted = plain[0] * factor ** (np.array(horizons) - horizons[0])
     return Finding(
         "Chaining's error grows exponentially in H, and with blocks only in √H",
-        f"{_SOURCE}, regression chaining",
+        f"{TALK}, regression chaining",
         "Each regression may multiply the error by the sum of the coefficients, which on the amplifier is "
         f"0.9·d = {factor:g}. Blocks of √H levels regress √H times instead of H times.",
         [
@@ -125,16 +121,14 @@ def chaining() -> Finding:
     )
 
 
-def _median_errors(
-    family: str, name: str, instances: list[dict[str, int]], blocks: bool = False
-) -> list[float]:
-    def error(options: dict[str, Any], seed: int) -> float:
-        task = make_task(family, seed=seed, **options)
+def _median_error(family: str, size: int, blocks: bool = False, **options: object) -> float:
+    errors = []
+    for seed in range(21):
+        task = make_task(family, size, seed, None, stops_on_success=False, **options)
         agents.chaining(task, draws=1000, blocks=blocks)
-        env: Any = gymnasium.make(f"hardrl/{name}-v0", instance=seed, **options).unwrapped
-        return abs(task.records["value_estimate"] - env.optimal_value(env.reset()[0]))
-
-    return [float(np.median([error(options, seed) for seed in range(21)])) for options in instances]
+        problem = build_problem(family, size=size, instance=seed, **options)
+        errors.append(abs(task.records["value_estimate"] - start_value(problem)))
+    return float(np.median(errors))
 
 
 def _growth_factor(x: Sequence[float], y: Sequence[float]) -> float:

@@ -1,13 +1,11 @@
 """Exponentially many actions make online learning exponential, although Q* is linear."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import gymnasium
 import numpy as np
 
-from hardrl.envs.dynamics import Array
-from hardrl.envs.linear.many_actions import GAMMA
+from hardrl.envs.linear.many_actions import GAMMA, ManyActions
+from hardrl.envs.single import ProblemEnv
 from hardrl.growth import fit_growth
 from hardrl.report.findings import Check, Finding, Plot, Series
 
@@ -16,16 +14,16 @@ _BASE = 1 / (3 * GAMMA)
 Step = tuple[int, float, bool]  # action, reward, ended
 
 
-def _episodes(env: Any, seed: int, survives: bool) -> Iterator[list[Step]]:
+def _episodes(problem: ManyActions, seed: int, survives: bool) -> Iterator[list[Step]]:
     """Try every action once: in random order, or with `survives` always the one likeliest to go on."""
-    vectors: Array = env.state_features(env.states(1))
+    env, vectors = ProblemEnv(problem), problem.state_features(problem.states(1))
     untried = np.ones(len(vectors), bool)
     order = np.random.default_rng(seed).random(len(vectors))
     observation, _ = env.reset(seed=seed)
     while True:
         steps: list[Step] = []
         while not (steps and steps[-1][2]):
-            preference = vectors @ env.state_features(observation) if survives else order
+            preference = vectors @ problem.state_features(observation) if survives else order
             action = int(np.where(untried, preference, -np.inf).argmax())
             untried[action] = False
             observation, reward, ended, _, _ = env.step(action)
@@ -34,27 +32,21 @@ def _episodes(env: Any, seed: int, survives: bool) -> Iterator[list[Step]]:
         observation, _ = env.reset()
 
 
-def _make(horizon: int, seed: int, **options: Any) -> tuple[Any, int]:
-    """An environment, and its best action."""
-    env: Any = gymnasium.make("hardrl/ManyActions-v0", size=horizon, instance=seed, **options).unwrapped
-    return env, int(env.optimal_q(env.reset()[0]).argmax())
+def _is_informative(steps: list[Step], problem: ManyActions) -> bool:
+    return len(steps) == problem.horizon or steps[-1][0] + 1 == problem.model.best
 
 
-def _is_informative(steps: list[Step], horizon: int, best: set[int]) -> bool:
-    return len(steps) == horizon or steps[-1][0] in best
-
-
-def _wait(env: Any, best: int, seed: int, survives: bool) -> int:
-    played = enumerate(_episodes(env, seed, survives), start=1)
-    return next(count for count, steps in played if _is_informative(steps, env.horizon, {best}))
+def _wait(problem: ManyActions, seed: int, survives: bool) -> int:
+    played = enumerate(_episodes(problem, seed, survives), start=1)
+    return next(count for count, steps in played if _is_informative(steps, problem))
 
 
 def _episodes_alike(horizon: int, seed: int) -> tuple[int, int]:
     """Under two secrets and the same noise: the uninformative episodes, and how many of them differ."""
-    (one, first), (other, second) = (_make(horizon, seed, secret=secret) for secret in (1, 2))
+    one, other = (ManyActions(horizon, seed, secret=secret) for secret in (1, 2))
     compared = differing = 0
     for pair in zip(_episodes(one, seed, False), _episodes(other, seed, False), strict=True):
-        if any(_is_informative(steps, horizon, {first, second}) for steps in pair):
+        if any(_is_informative(steps, problem) for steps in pair for problem in (one, other)):
             break
         compared, differing = compared + 1, differing + (pair[0] != pair[1])
     return compared, differing
@@ -64,8 +56,8 @@ def many_actions() -> Finding:
     waits = np.zeros((2, len(_HORIZONS), _SEEDS))
     for row, horizon in enumerate(_HORIZONS):
         for seed in range(_SEEDS):
-            env, best = _make(horizon, seed)
-            waits[:, row, seed] = [_wait(env, best, seed, survives) for survives in (False, True)]
+            problem = ManyActions(horizon, seed)
+            waits[:, row, seed] = [_wait(problem, seed, survives) for survives in (False, True)]
     # An episode survives with odds under q = (3γ)^(H−1), and on average tries under 4 of M ≥ 4/q actions.
     least = _BASE ** (np.array(_HORIZONS) - 1) / 4
     compared, differing = np.sum([_episodes_alike(16, seed) for seed in range(10)], axis=0).tolist()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import binomtest
 
+from hardrl.claims.sources import TALK
 from hardrl.envs.dynamics import Array
 from hardrl.envs.formulas.flip.problem import Flip
 from hardrl.envs.formulas.flip.simulator import FlipSimulator
@@ -28,7 +29,7 @@ def reduction() -> Finding:
     closeness, plot = _closeness()
     return Finding(
         title="Linear V* and Q* can hide SAT",
-        source='Mahajan, "Computational-Statistical Gaps in Reinforcement Learning", the 3-SAT reduction',
+        source=f"{TALK}, the 3-SAT reduction",
         statement=(
             "On flip, V* and Q* are exactly linear in features that do not depend on the solution. A "
             "simulator without the solution differs from it with probability at most δ = ((v − 1)/(H + v))^r "

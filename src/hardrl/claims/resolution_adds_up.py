@@ -3,7 +3,7 @@
 import numpy as np
 
 from hardrl import agents
-from hardrl.claims.barrier import PAPER
+from hardrl.claims.sources import PAPER
 from hardrl.envs.formulas.assign import Assign
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.sat.aggregation import aggregate
