@@ -27,6 +27,19 @@ def sweep_seconds(agent, seeds: int, jobs: int) -> float:
         return wall_seconds(lambda: hardrl.sweep("aggregate", [agent], **settings))
 
 
+def trivial(task) -> None:
+    env = task.make_env()
+    env.reset()
+    env.step(0)
+
+
+def trivial_with_torch(task) -> None:
+    import torch
+
+    torch.zeros(1)
+    trivial(task)
+
+
 def one_second(task) -> None:
     end = time.process_time() + 1
     while time.process_time() < end:
@@ -67,6 +80,15 @@ def measure() -> Iterator[Row]:
         seconds = sweep_seconds("random", 10_000, jobs)
         yield Row(f"10,000 trivial runs, {jobs} at a time", seconds / 10, "ms a run", at_most=2)
     yield Row("10,000 trivial runs", seconds, "s", "1,000 runs", thousand, at_most=11)
+    for agent, what, most_ms in (
+        (trivial, "user code", 10),
+        (trivial_with_torch, "user code with PyTorch", 50),
+    ):
+        for jobs in (1, 2):
+            seconds = sweep_seconds(agent, 2000, jobs)
+            yield Row(
+                f"2,000 trivial runs of {what}, {jobs} at a time", seconds / 2, "ms a run", at_most=most_ms
+            )
     one, two = (40 / sweep_seconds(one_second, 40, jobs) for jobs in (1, 2))
     yield Row("40 runs of a second, two workers", two, "runs/s", "one worker", one, at_least=1.8)
     small, large = report_figures(10_000), report_figures(100_000)
