@@ -2,46 +2,52 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Concatenate, TypeVar, cast
 
 from gymnasium import spaces
 
 from hardrl.errors import InputError
 from hardrl.options import check_options
+from hardrl.tasks.capabilities import Capable, required_names
 from hardrl.tasks.task import Task
+from hardrl.types import Function, Options, Space
 
-Agent = TypeVar("Agent", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 
-def needs(*required: str, check: Callable[..., object] | None = None) -> Callable[[Agent], Agent]:
-    """Declare the names that `task.offers` must hold, or "discrete actions".
+def needs(
+    *names: str, check: Function | None = None
+) -> Callable[[Callable[..., Result]], Callable[Concatenate[Task, ...], Result]]:
+    """Make an agent take any task, and refuse one that lacks a capability in the annotation of its task.
 
-    `check(task, **options)` may refuse more with an InputError, and must take no step. The agent gains the
-    attribute `check`, with the same signature, which also runs whenever it is called.
+    `names` are further names that `task.offers` must hold, or "discrete actions". `check(task, **options)`
+    may refuse more with an InputError, and must take no step. The agent gains the attribute `check`, with
+    the same signature, which also runs whenever it is called.
     """
 
-    def decorate(agent: Agent) -> Agent:
+    def decorate(agent: Callable[..., Result]) -> Callable[Concatenate[Task, ...], Result]:
         name = agent.__name__.replace("_", "-")
 
-        def check_task(task: Task, **options: Any) -> None:
+        def check_task(task: Task, **options: object) -> None:
             check_options(name, agent, 1, options)
-            require(name, task, *required)
+            require(name, task, _annotated_task(agent), *names)
             if check:
                 check(task, **options)
 
         @functools.wraps(agent)
-        def checked(task: Task, **options: Any) -> Any:
+        def checked(task: Task, **options: object) -> Result:
             check_task(task, **options)
             return agent(task, **options)
 
         vars(checked)["check"] = check_task
-        return cast(Agent, checked)
+        return checked
 
     return decorate
 
 
-def check_pairing(agent: Callable[..., Any], task: Task, options: Mapping[str, Any]) -> None:
+def check_pairing(agent: Function, task: Task, options: Options) -> None:
     """Let an agent that has declared its needs refuse `task`. Any other is taken on trust."""
     if isinstance(agent, functools.partial) and not agent.args:
         check_pairing(agent.func, task, {**agent.keywords, **options})
@@ -49,14 +55,24 @@ def check_pairing(agent: Callable[..., Any], task: Task, options: Mapping[str, A
         agent.check(task, **options)
 
 
-def require(agent: str, task: Task, *required: str) -> None:
-    """Refuse `task`, naming each of `required` that it lacks."""
+def require(agent: str, task: Task, kind: Callable[..., Capable], *names: str) -> Capable:
+    """`task` as the class `kind`, or a refusal that lists what it lacks of that and of `names`."""
     offered = set(task.offers)
-    if "discrete actions" in required and _counts_from_zero(task.action_space):
+    if "discrete actions" in names and _counts_from_zero(task.action_space):
         offered.add("discrete actions")
-    if missing := [name for name in required if name not in offered]:
+    if missing := [name for name in dict.fromkeys([*required_names(kind), *names]) if name not in offered]:
         raise InputError(f"{agent} needs {' and '.join(missing)}, which this task does not offer")
+    return cast(Capable, task)
 
 
-def _counts_from_zero(space: spaces.Space[Any]) -> bool:
+def _annotated_task(agent: Function) -> type[Task]:
+    """The annotation of the first parameter. The others may name what exists only for a type checker."""
+    kind = next(iter(inspect.signature(agent).parameters.values())).annotation
+    if isinstance(kind, str):
+        with suppress(NameError):
+            kind = eval(kind, getattr(inspect.unwrap(agent), "__globals__", {}))
+    return kind if isinstance(kind, type) and issubclass(kind, Task) else Task
+
+
+def _counts_from_zero(space: Space) -> bool:
     return isinstance(space, spaces.Discrete) and space.start == 0

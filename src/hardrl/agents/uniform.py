@@ -7,6 +7,7 @@ from hardrl.compiling import kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import below, new_noise
 from hardrl.errors import Stop
+from hardrl.tasks.capabilities import GameTask, has
 from hardrl.tasks.game import HALTED, CompiledEnv, is_solved, play, restart
 from hardrl.tasks.task import Task
 from hardrl.types import Policy
@@ -17,7 +18,7 @@ _SLICE_STEPS = 2**20
 @needs()
 def random(task: Task) -> Policy:
     """Picks every action uniformly and learns nothing."""
-    if "game" in task.offers:
+    if has(task, GameTask):
         game, noise = task.game(), new_noise(task.seed)
         while not (task.stopped or task.solved):
             _play_slice(game, noise)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
@@ -52,10 +52,13 @@ class Task:
 
     Beyond the methods here, a task has those of these attributes that `offers` names:
 
+    - `game()`, a new counted environment for compiled code; see `hardrl.tasks.game`;
     - `simulate(obs, action)`, which returns (next observation, reward, ended) and also takes batches;
     - `formula`, a `Cnf`, and `scopes`, the variables of each clause;
     - `state_features(obs)` [d] and `action_features(obs)` [A, d], which also take a batch;
     - `states(level)`, a batch of every nonterminal observation after `level` steps.
+
+    `hardrl.tasks.capabilities` gives their types.
     """
 
     def __init__(
@@ -179,8 +182,7 @@ class Task:
         self._note(options, limits.whole_number("num_envs", n, most=limits.BATCH))
         return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
 
-    def game(self) -> CompiledEnv:
-        """A new counted environment for compiled code; see `hardrl.tasks.game`."""
+    def _game(self) -> CompiledEnv:
         self._note({}, 1)
         if self._problem is None:
             raise self._lacks("game")
@@ -225,7 +227,7 @@ class Task:
             f"this task has no {name}; it offers: {', '.join(sorted(self.offers)) or 'episodes only'}"
         )
 
-    def __getattr__(self, name: str) -> Any:
+    def _offered(self, name: str) -> object:
         if name.startswith("_") or name == "offers":
             raise AttributeError(name)
         if name not in self.offers:
@@ -234,6 +236,9 @@ class Task:
             seed = derive_seed("simulator", self.size, self.seed)
             return vars(self).setdefault(name, CountedSimulator(self._source, self._counter, seed))
         return vars(self).setdefault(name, self._source.offered(name))
+
+    if not TYPE_CHECKING:  # For mypy, a task has only the capabilities that an agent declares.
+        game, __getattr__ = _game, _offered
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

@@ -16,7 +16,7 @@ from hardrl.agents.linear.spanner import barycentric_spanner
 from hardrl.agents.observations import as_key
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Task
+from hardrl.tasks.capabilities import ActionFeatureTask
 from hardrl.types import Policy
 
 MOST_DRAWS = 10_000  # of a reward, when their number is fitted to the budget
@@ -32,7 +32,7 @@ class Block:
     coefficients: Array  # [boundary × actions, next block's landmarks]
 
 
-def chain_blocks(task: Task, length: int, draws: int | None) -> Policy:
+def chain_blocks(task: ActionFeatureTask, length: int, draws: int | None) -> Policy:
     """Plan, follow the plan for one block, and plan again from the state reached.
 
     One plan would not do: below a pair that is no landmark, features may leave the later landmarks' span.
@@ -56,7 +56,7 @@ def chain_blocks(task: Task, length: int, draws: int | None) -> Policy:
     return lambda observation: decisions.get(as_key(task.observation_space, observation), 0)
 
 
-def _explore(task: Task, graph: Graph, root: Node, length: int) -> list[Block]:
+def _explore(task: ActionFeatureTask, graph: Graph, root: Node, length: int) -> list[Block]:
     blocks, landmarks = [], graph.expand(root)
     while landmarks:
         layers = [landmarks]

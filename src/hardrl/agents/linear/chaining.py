@@ -19,6 +19,7 @@ from hardrl.agents.needs import needs, require
 from hardrl.agents.observations import as_key, count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError, Stop
+from hardrl.tasks.capabilities import ActionFeatureTask, HasSimulator, HasStates
 from hardrl.tasks.task import Task
 from hardrl.types import Policy
 
@@ -26,18 +27,26 @@ _BATCH = 2**14
 _BATCH_ENTRIES = 2**22  # of the features that are computed at once
 
 
+class _ListedTask(ActionFeatureTask, HasSimulator, HasStates): ...
+
+
+def _without_blocks(task: Task) -> _ListedTask:
+    listed = require("chaining without blocks", task, _ListedTask)
+    require_arrays("chaining without blocks", task)
+    return listed
+
+
 def _check(task: Task, *, draws: int | None = None, blocks: bool | int = False) -> None:
     if draws is not None:
         limits.whole_number("draws", draws, most=limits.BUDGET)
     if blocks is False:
-        require("chaining without blocks", task, "simulate", "states")
-        require_arrays("chaining without blocks", task)
+        _without_blocks(task)
     elif blocks is not True:
         limits.whole_number("blocks", blocks)
 
 
-@needs("action_features", "discrete actions", check=_check)
-def chaining(task: Task, *, draws: int | None = None, blocks: bool | int = False) -> Policy:
+@needs("discrete actions", check=_check)
+def chaining(task: ActionFeatureTask, *, draws: int | None = None, blocks: bool | int = False) -> Policy:
     """Regresses a linear Q* level by level on a few landmarks; its error may grow d-fold a level.
 
     `draws` is the number of samples of each landmark: by default 10,000, or as many as the budget allows.
@@ -46,9 +55,9 @@ def chaining(task: Task, *, draws: int | None = None, blocks: bool | int = False
     """
     draws = None if draws is None else int(draws)
     if blocks:
-        return chain_blocks(
-            task, math.ceil(math.sqrt(task.horizon)) if blocks is True else int(blocks), draws
-        )
+        length = math.ceil(math.sqrt(task.horizon)) if blocks is True else int(blocks)
+        return chain_blocks(task, length, draws)
+    task = _without_blocks(task)
     fits: dict[int, LevelFit] = {}
     reserve = (1 - SHARE_OF_BUDGET) * task.remaining
     with suppress(Stop):
@@ -69,7 +78,7 @@ def chaining(task: Task, *, draws: int | None = None, blocks: bool | int = False
 
 
 def _fit_level(
-    task: Task, states: Array, following: LevelFit | None, draws: int | None, allowance: float
+    task: _ListedTask, states: Array, following: LevelFit | None, draws: int | None, allowance: float
 ) -> LevelFit:
     """The shortest ŵ with ŵ·φ(s, a) = the mean of r + max_a′ ŵ′·φ(s′, a′) at every landmark (s, a)."""
     columns, features = _nonzero_features(task, states)
@@ -85,7 +94,12 @@ def _fit_level(
 
 
 def _labels(
-    task: Task, states: Array, actions: Array, following: LevelFit | None, draws: int | None, allowance: float
+    task: _ListedTask,
+    states: Array,
+    actions: Array,
+    following: LevelFit | None,
+    draws: int | None,
+    allowance: float,
 ) -> Array:
     """[r]. Without `draws`, sampling stops short of ending more than `allowance` episodes."""
     count, totals, made = len(actions), np.zeros(len(actions)), 0
@@ -105,7 +119,7 @@ def _labels(
         made += rounds
 
 
-def _values(task: Task, fit: LevelFit, observations: Array) -> Array:
+def _values(task: ActionFeatureTask, fit: LevelFit, observations: Array) -> Array:
     """max_a ŵ·φ(s, a) [B], with the features of each distinct state computed once."""
     flat = np.ascontiguousarray(observations).reshape(len(observations), -1)
     _, firsts, inverse = np.unique(
@@ -117,7 +131,7 @@ def _values(task: Task, fit: LevelFit, observations: Array) -> Array:
     return np.concatenate(values)[inverse]
 
 
-def _features(task: Task, observations: Array) -> Iterator[Array]:
+def _features(task: ActionFeatureTask, observations: Array) -> Iterator[Array]:
     """φ [B, A, d], a batch at a time."""
     first = task.action_features(observations[:1])
     yield first
@@ -126,7 +140,7 @@ def _features(task: Task, observations: Array) -> Iterator[Array]:
         yield task.action_features(observations[start : start + length])
 
 
-def _nonzero_features(task: Task, states: Array) -> tuple[Array, Array]:
+def _nonzero_features(task: ActionFeatureTask, states: Array) -> tuple[Array, Array]:
     """The columns that are not 0 throughout the level, and φ [S·A, d] in those: stacking is then free."""
     columns, parts = np.zeros(0, np.int64), []
     pairs = len(states) * count_actions(task)

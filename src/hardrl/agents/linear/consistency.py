@@ -16,10 +16,13 @@ from hardrl.agents.linear.states import Features, key_of
 from hardrl.agents.linear.whitening import Whitening
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Task
+from hardrl.tasks.capabilities import HasStateFeatures, SimulatorTask
 
 _FIRST_DRAWS, _DRAWS_AT_ONCE = 32, 4096
 _Z = 3.0
+
+
+class PlanningTask(SimulatorTask, HasStateFeatures): ...
 
 
 class Unaffordable(Exception):
@@ -37,7 +40,7 @@ class Differences:
 class Simulator:
     """Draws from a task's simulator, and never so many that the task would refuse them."""
 
-    def __init__(self, task: Task, draws: int) -> None:
+    def __init__(self, task: PlanningTask, draws: int) -> None:
         self.task, self.draws, self.features = task, draws, Features(task)
         self.num_actions, self.spread = (
             int(cast(Discrete, task.action_space).n),

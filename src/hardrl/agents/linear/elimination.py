@@ -14,7 +14,7 @@ from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.agents.needs import needs
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Task
+from hardrl.tasks.capabilities import ActionFeatureTask
 from hardrl.types import Policy
 
 # The share of φ that may lie outside the span of the equations. Rounding to float32 must not pass for news.
@@ -58,8 +58,8 @@ class Equations:
         return features - coefficients[:, used] @ self.rows[used]
 
 
-@needs("action_features", "discrete actions")
-def elimination(task: Task) -> Policy:
+@needs("discrete actions")
+def elimination(task: ActionFeatureTask) -> Policy:
     """Solves for a linear Q* exactly in d + 1 episodes, if rewards and transitions are deterministic."""
     env = task.make_env()
     start_features = task.action_features(env.reset()[0])
@@ -78,7 +78,7 @@ def elimination(task: Task) -> Policy:
 
 
 def _last_unknown(
-    task: Task, env: gymnasium.Env[Any, Any], equations: Equations
+    task: ActionFeatureTask, env: gymnasium.Env[Any, Any], equations: Equations
 ) -> tuple[Array, float] | None:
     """Play an episode that takes an unknown action wherever there is one, and is greedy elsewhere.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hardrl.agents.observations import as_key, as_vector
 from hardrl.envs.dynamics import Array
-from hardrl.tasks.task import Task
+from hardrl.tasks.capabilities import ActionFeatureTask
 
 _SAMPLE = 2000  # observations a level, for the regression that reads levels
 
@@ -29,7 +29,7 @@ class LevelledPolicy:
     exact if an entry of the observation counts the steps.
     """
 
-    def __init__(self, task: Task, fits: dict[int, LevelFit]) -> None:
+    def __init__(self, task: ActionFeatureTask, fits: dict[int, LevelFit]) -> None:
         self._task, self._fits = task, {level: fit for level, fit in sorted(fits.items()) if fit.seen}
         self._levels = {key: level for level, fit in reversed(self._fits.items()) for key in fit.seen}
 

@@ -13,6 +13,7 @@ from hardrl.agents.linear.lsvi_level import Level, TooLarge
 from hardrl.agents.needs import needs
 from hardrl.errors import Stop
 from hardrl.options import real_number
+from hardrl.tasks.capabilities import ActionFeatureTask
 from hardrl.tasks.task import Task
 from hardrl.types import Policy
 
@@ -24,8 +25,8 @@ def _check(task: Task, *, bonus: float = BONUS, staleness: float = STALENESS) ->
     real_number("staleness", staleness, least=0)
 
 
-@needs("action_features", "discrete actions", check=_check)
-def lsvi_ucb(task: Task, *, bonus: float = BONUS, staleness: float = STALENESS) -> Policy:
+@needs("discrete actions", check=_check)
+def lsvi_ucb(task: ActionFeatureTask, *, bonus: float = BONUS, staleness: float = STALENESS) -> Policy:
     """Least-squares value iteration with a bonus; it needs a linear MDP, not merely a linear Q*.
 
     All targets are computed anew once the steps since the last fit have squared widths that sum to

@@ -13,7 +13,7 @@ from hardrl import limits
 from hardrl.agents.linear.levels import LevelFit
 from hardrl.agents.observations import as_key, count_actions
 from hardrl.envs.dynamics import Array
-from hardrl.tasks.task import Task
+from hardrl.tasks.capabilities import ActionFeatureTask
 
 # The ridge is this share of each feature's largest square. It is too slight to bias the fit, so that a
 # direction without data gets a huge width, and no choice of units matters.
@@ -28,7 +28,7 @@ class TooLarge(Exception):
 class Level:
     """The regression of one level. Equal observations share a row, so a fit costs S, not the episodes."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: ActionFeatureTask) -> None:
         self._task, num_actions = task, count_actions(task)
         low, high = task.return_range
         self._span = high - low

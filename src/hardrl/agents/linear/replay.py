@@ -9,6 +9,7 @@ import numpy as np
 from hardrl.agents.observations import as_key, count_actions
 from hardrl.compiling import kernel
 from hardrl.envs.dynamics import ONGOING, Array
+from hardrl.tasks.capabilities import GameTask, has
 from hardrl.tasks.game import HALTED, CompiledEnv, play, restart
 from hardrl.tasks.task import Task
 
@@ -49,7 +50,7 @@ class Graph:
 
     def __init__(self, task: Task) -> None:
         self._task, self._env = task, task.make_env()
-        self._game = task.game() if "game" in task.offers else None
+        self._game = task.game() if has(task, GameTask) else None
         self._nodes: dict[tuple[int, bytes], Node] = {}
         self.start = self._node(self._env.reset()[0], 0, None)
 

@@ -15,12 +15,18 @@ import numpy as np
 
 from hardrl import limits
 from hardrl.agents.linear.branching import Tree
-from hardrl.agents.linear.consistency import ConsistentPolicy, Differences, Simulator, Unaffordable
+from hardrl.agents.linear.consistency import (
+    ConsistentPolicy,
+    Differences,
+    PlanningTask,
+    Simulator,
+    Unaffordable,
+)
 from hardrl.agents.linear.program import MOST_COLUMNS, Program, Row
 from hardrl.agents.linear.states import Features, key_of
 from hardrl.agents.linear.whitening import Whitening
 from hardrl.agents.needs import needs
-from hardrl.agents.observations import require_arrays
+from hardrl.agents.observations import count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.task import Task
@@ -42,8 +48,10 @@ def _check(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: 
     limits.whole_number("the dimension of state_features", dimension, most=MOST_COLUMNS)
 
 
-@needs("simulate", "state_features", "discrete actions", check=_check)
-def tensorplan(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000) -> Policy:
+@needs("discrete actions", check=_check)
+def tensorplan(
+    task: PlanningTask, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000
+) -> Policy:
     """Finds an optimistic linear V* that some action bears out at every state. It simulates when acting too.
 
     `draws` is the most samples of an action at a state, which sets the tolerance τ = 2/√draws of the range of
@@ -64,7 +72,7 @@ def tensorplan(task: Task, *, draws: int | None = None, rollouts: int = 60, solv
 
 def _fitted_draws(task: Task) -> int:
     """Enough for τ ≤ 1/8H, as errors add up along an episode, unless the budget is short of that."""
-    affordable = task.remaining // (_STATES_TO_AFFORD * Simulator(task, 1).num_actions)
+    affordable = task.remaining // (_STATES_TO_AFFORD * count_actions(task))
     return max(_LEAST_DRAWS, min(max(_DRAWS, (16 * task.horizon) ** 2), affordable))
 
 

@@ -19,6 +19,7 @@ from hardrl.agents.neural.settings import (
 )
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
+from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.tasks.task import Task
 from hardrl.types import Policy
 
@@ -50,7 +51,7 @@ class Replay:
 
 
 class Player:
-    def __init__(self, task: Task, options: dict[str, Any]) -> None:
+    def __init__(self, task: SimulatorTask, options: dict[str, Any]) -> None:
         settings: dict[str, Any] = {
             name: None if name == "buffer_size" and value is None else checked_value(name, value)
             for name, value in options.items()
@@ -114,13 +115,13 @@ class Player:
             self._updates_due -= 1
 
 
-def check(task: Task, options: dict[str, Any]) -> None:
+def check(task: SimulatorTask, options: dict[str, Any]) -> None:
     """Refuse bad settings, and load the compiled search before a run's clock starts."""
     with isolated(task.seed):
         Player(task, options)
 
 
-def train(task: Task, options: dict[str, Any]) -> Policy:
+def train(task: SimulatorTask, options: dict[str, Any]) -> Policy:
     with isolated(task.seed):
         player = Player(task, options)
         with suppress(Stop):

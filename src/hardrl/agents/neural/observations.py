@@ -8,13 +8,13 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from hardrl.agents.neural.settings import input_width
 from hardrl.envs.dynamics import Array
-from hardrl.tasks.task import Task
+from hardrl.tasks.capabilities import SimulatorTask
 
 
 class Rows:
     """Observations that are arrays already."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: SimulatorTask) -> None:
         self.task, self.width = task, input_width(task.observation_space)
         self.space: Any = task.observation_space
 
@@ -43,7 +43,7 @@ class Rows:
 class OneHotRows(Rows):
     """Discrete and MultiDiscrete observations."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: SimulatorTask) -> None:
         super().__init__(task)
         counts = np.ravel(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec)
         self._offsets = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(self.space.start)
@@ -77,7 +77,7 @@ class ObjectRows(Rows):
         return self.of_list(list(successors)), np.array(rewards, float), np.array(ended, bool)
 
 
-def rows_of(task: Task) -> Rows:
+def rows_of(task: SimulatorTask) -> Rows:
     space = task.observation_space
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return OneHotRows(task)

@@ -6,20 +6,20 @@ from typing import Any
 from hardrl.agents.needs import needs
 from hardrl.agents.neural.extra import require_extra
 from hardrl.options import keyword_options
-from hardrl.tasks.task import Task
+from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.types import Policy
 
 
-def _check(task: Task, **options: Any) -> None:
+def _check(task: SimulatorTask, **options: Any) -> None:
     require_extra("alphazero")
     from hardrl.agents.neural.games import check
 
     check(task, keyword_options(alphazero, 1) | options)
 
 
-@needs("simulate", "discrete actions", check=_check)
+@needs("discrete actions", check=_check)
 def alphazero(
-    task: Task,
+    task: SimulatorTask,
     *,
     simulations: int = 8,
     n_envs: int = 8,

@@ -8,11 +8,16 @@ from hardrl.agents.symbolic.memory import cell
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import uniform
+from hardrl.tasks.capabilities import GameTask, HasFormula
 from hardrl.tasks.game import CompiledEnv, play, restart
 from hardrl.types import Policy
 
 # Compiled loops return to Python after about this many elementary steps.
 SLICE_WORK = 2**22
+
+
+class AssignTask(GameTask, HasFormula):
+    """A task whose episodes assign the variables of a formula in order."""
 
 
 @inline

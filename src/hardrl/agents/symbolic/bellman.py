@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from hardrl.agents.needs import needs, require
-from hardrl.agents.symbolic.attempts import following
+from hardrl.agents.symbolic.attempts import AssignTask, following
 from hardrl.agents.symbolic.implicit import learn_implicit
 from hardrl.agents.symbolic.listed import as_universal, checked_functions, learn_listed
 from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, check_memory
@@ -31,7 +31,7 @@ def _check(
     real_number("weight", weight, _LEAST_WEIGHT, 1 - _LEAST_WEIGHT)
     check_memory(task, memory)
     if prior is None:
-        require(f"{name}, unless given a list of functions as its prior,", task, "prior:keys")
+        require(f"{name}, unless given a list of functions as its prior,", task, Task, "prior:keys")
     elif isinstance(prior, KeyPrior):
         n = task.horizon
         sizes = (sum(part.num_vars for part in prior.beliefs), prior.follows.shape, prior.may_fail.shape)
@@ -55,9 +55,9 @@ def _check_signature(name: str, function: Callable[..., int], arguments: tuple[s
         pass
 
 
-@needs("game", "formula", check=partial(_check, "bellman", ("prefix",)))
+@needs(check=partial(_check, "bellman", ("prefix",)))
 def bellman(
-    task: Task,
+    task: AssignTask,
     *,
     weight: float = _EVEN,
     prior: KeyPrior | Sequence[ValueFunction] | None = None,
@@ -73,9 +73,9 @@ def bellman(
     return following(learn_implicit(task, prior or task.prior("keys"), weight, False, memory))
 
 
-@needs("game", "formula", check=partial(_check, "bellman-hindsight", ("state", "goal")))
+@needs(check=partial(_check, "bellman-hindsight", ("state", "goal")))
 def bellman_hindsight(
-    task: Task,
+    task: AssignTask,
     *,
     weight: float = _EVEN,
     prior: KeyPrior | Sequence[UniversalFunction] | None = None,

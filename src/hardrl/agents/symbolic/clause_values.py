@@ -38,14 +38,17 @@ from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import FAILURE, Array
 from hardrl.errors import InputError
 from hardrl.sat.cnf import offsets_of
+from hardrl.tasks.capabilities import GameTask, HasScopes
 from hardrl.tasks.game import look
-from hardrl.tasks.task import Task
 from hardrl.types import Policy
 
 _SWEPT, _REFUTED = -1, -2
 
 
-def _check(task: Task, memory: int = DEFAULT_MEMORY) -> None:
+class _ScopesTask(GameTask, HasScopes): ...
+
+
+def _check(task: _ScopesTask, memory: int = DEFAULT_MEMORY) -> None:
     check_memory(task, memory)
     space = task.observation_space
     shown = space["observation"] if isinstance(space, spaces.Dict) else space
@@ -53,8 +56,8 @@ def _check(task: Task, memory: int = DEFAULT_MEMORY) -> None:
         raise InputError("clause-values needs to see each clause's status: use observation=clauses")
 
 
-@needs("game", "scopes", check=_check)
-def clause_values(task: Task, *, memory: int = DEFAULT_MEMORY) -> Policy:
+@needs(check=_check)
+def clause_values(task: _ScopesTask, *, memory: int = DEFAULT_MEMORY) -> Policy:
     """Learns one value table for each clause from its observed status, and backs up dead ends.
 
     It sees which variables a clause mentions and never their signs. It records whether it proved the formula

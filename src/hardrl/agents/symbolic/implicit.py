@@ -28,9 +28,9 @@ from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import FAILURE, Array
 from hardrl.envs.noise import new_noise
 from hardrl.sat.aggregation import aggregate
+from hardrl.tasks.capabilities import GameTask
 from hardrl.tasks.game import CompiledEnv
 from hardrl.tasks.priors.keys import KeyPrior
-from hardrl.tasks.task import Task
 
 
 class _Functions(NamedTuple):
@@ -42,7 +42,7 @@ class _Functions(NamedTuple):
     hindsight: bool
 
 
-def learn_implicit(task: Task, prior: KeyPrior, weight: float, hindsight: bool, memory: int) -> Array:
+def learn_implicit(task: GameTask, prior: KeyPrior, weight: float, hindsight: bool, memory: int) -> Array:
     """Attempt until success or the end of the budget, and return the bits that were drawn last."""
     game, noise, bits = task.game(), new_noise(task.seed), np.zeros(task.horizon, np.int8)
     beliefs, survivors = aggregate(prior.beliefs), all_products(prior.key_weights(weight))

@@ -10,8 +10,8 @@ from hardrl.agents.symbolic.attempts import draw_bit, play_attempt
 from hardrl.envs.dynamics import FAILURE, Array
 from hardrl.envs.noise import new_noise
 from hardrl.errors import InputError
+from hardrl.tasks.capabilities import GameTask
 from hardrl.tasks.priors.keys import Prefix, State, UniversalFunction, ValueFunction
-from hardrl.tasks.task import Task
 
 
 def checked_functions(name: str, functions: Any) -> Sequence[Callable[..., int]]:
@@ -38,7 +38,7 @@ def as_universal(value: ValueFunction) -> UniversalFunction:
     return lambda state, goal: function(state)
 
 
-def learn_listed(task: Task, functions: Sequence[UniversalFunction], hindsight: bool) -> Array:
+def learn_listed(task: GameTask, functions: Sequence[UniversalFunction], hindsight: bool) -> Array:
     """Attempt until success or the end of the budget, and return the bits that were drawn last."""
     game, noise = task.game(), new_noise(task.seed)
     while True:

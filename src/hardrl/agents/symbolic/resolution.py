@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hardrl.agents.needs import needs
-from hardrl.agents.symbolic.attempts import SLICE_WORK, following, play_attempt
+from hardrl.agents.symbolic.attempts import SLICE_WORK, AssignTask, following, play_attempt
 from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, giving_up_when_full, grown
 from hardrl.agents.symbolic.nogoods import (
     FREE,
@@ -31,7 +31,6 @@ from hardrl.agents.symbolic.nogoods import (
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import SUCCESS, Array
 from hardrl.tasks.game import HALTED, CompiledEnv
-from hardrl.tasks.task import Task
 from hardrl.types import Policy
 
 _SEARCHING, _OVER, _REFUTED = 0, 1, 2
@@ -54,8 +53,8 @@ class _Search(NamedTuple):
     progress: Array  # _PROGRESS [1]
 
 
-@needs("game", "formula", check=check_memory)
-def resolution(task: Task, *, memory: int = DEFAULT_MEMORY) -> Policy:
+@needs(check=check_memory)
+def resolution(task: AssignTask, *, memory: int = DEFAULT_MEMORY) -> Policy:
     """Algorithm 3: reads the formula, and learns clauses from each conflict by resolution.
 
     It finds the lexicographically first solution, and records `failed_attempts` and whether it proved the

@@ -14,6 +14,7 @@ from hardrl.agents.needs import needs
 from hardrl.agents.observations import as_key, count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
+from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.tasks.task import Task
 from hardrl.types import Policy
 
@@ -30,8 +31,8 @@ def _check(task: Task, *, draws: int | None = None, depth: int | None = None) ->
             limits.whole_number(name, value, most=10**9)
 
 
-@needs("simulate", "discrete actions", check=_check)
-def sparse_sampling(task: Task, *, draws: int | None = None, depth: int | None = None) -> Policy:
+@needs("discrete actions", check=_check)
+def sparse_sampling(task: SimulatorTask, *, draws: int | None = None, depth: int | None = None) -> Policy:
     """Plans each step with a sampled tree of (actions × draws)^horizon leaves, however many states there are.
 
     `draws` is the number of samples of each action at each node, fitted to the budget by default. `depth`
@@ -67,7 +68,7 @@ def fitted_draws(task: Task, depth: int) -> int:
 class _Planner:
     """Decides each state once, and remembers."""
 
-    def __init__(self, task: Task, draws: int, depth: int) -> None:
+    def __init__(self, task: SimulatorTask, draws: int, depth: int) -> None:
         self.task, self.draws, self.depth = task, draws, depth
         self._decided: dict[bytes, Array] = {}
 
@@ -103,7 +104,7 @@ class _Nodes:
     def is_done(self) -> bool:
         return self.made == self.q.size * self.draws
 
-    def draw(self, task: Task, most: int) -> Array:
+    def draw(self, task: SimulatorTask, most: int) -> Array:
         """Enter the rewards of the next draws, and return the successors that are not terminal."""
         pairs = np.arange(self.made, min(self.made + most, self.q.size * self.draws)) // self.draws
         rows, actions = np.divmod(pairs, self.q.shape[1])
@@ -117,7 +118,7 @@ class _Nodes:
         np.add.at(self.q.reshape(-1), pairs, terms / self.draws)
 
 
-def estimate_q(task: Task, observation: Any, draws: int, depth: int) -> Array:
+def estimate_q(task: SimulatorTask, observation: Any, draws: int, depth: int) -> Array:
     """Q(s, a) = the mean over C draws of r + max_a′ Q(s′, a′), down to `depth` steps ahead. Returns [A].
 
     The tree is walked depth first, so only one batch of nodes a level is ever in memory.

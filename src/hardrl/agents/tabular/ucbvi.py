@@ -31,6 +31,7 @@ from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import new_noise
 from hardrl.errors import Stop
 from hardrl.options import real_number
+from hardrl.tasks.capabilities import GameTask, has
 from hardrl.tasks.game import HALTED, CompiledEnv, look, play, restart
 from hardrl.tasks.task import Task
 from hardrl.types import Policy
@@ -71,7 +72,7 @@ def ucbvi(task: Task, *, bonus: float = BONUS) -> Policy:
 
 
 def _player(task: Task) -> Callable[[Model, Array], None]:
-    if "game" in task.offers and task.observation_space.shape is not None:
+    if has(task, GameTask) and task.observation_space.shape is not None:
         game = task.game()
         return partial(_play_game, game, game.observation.reshape(-1).view(np.uint8))
     return partial(_play_env, task.make_env())

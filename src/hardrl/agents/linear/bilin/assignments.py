@@ -11,10 +11,12 @@ import numpy as np
 from pysat.examples.rc2 import RC2
 from pysat.formula import WCNF
 
-from hardrl.agents.linear.bilin.episodes import Batch, Player
+from hardrl.agents.linear.bilin.episodes import Batch
 from hardrl.agents.linear.bilin.parts import Hypothesis, Optimism, Proposal
+from hardrl.agents.linear.states import States
 from hardrl.envs.dynamics import Array
 from hardrl.sat.solver import Solver
+from hardrl.tasks.capabilities import FlipTask
 
 MOST_ENUMERATED_VARIABLES = 26
 
@@ -71,9 +73,9 @@ class Assignments(Optimism):
 
     episodes_at_most = 1
 
-    def __init__(self, player: Player, method: Callable[[Array], Nearest]) -> None:
-        self._task = task = player.task
-        self._start, self._clauses, self._seen = player.start(), list(task.formula), set[int]()
+    def __init__(self, task: FlipTask, start: States, method: Callable[[Array], Nearest]) -> None:
+        self._task = task
+        self._start, self._clauses, self._seen = start, list(task.formula), set[int]()
         self._method = method
         self._nearest: Nearest | None = None  # Built by the first step, whose time it belongs to.
         self._held: Array | None = None

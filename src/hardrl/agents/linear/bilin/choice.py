@@ -24,6 +24,7 @@ from hardrl.agents.needs import require
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.options import one_of
+from hardrl.tasks.capabilities import FlipTask, HasMixtureModel, LinearTask, has
 from hardrl.tasks.task import Task
 
 _LINEAR_QV, _MIXTURE = "linear-qv", "linear-mixture"
@@ -35,6 +36,9 @@ _DISCREPANCIES = {
     "bellman-rank": Discrepancy(bellman_rank, uniform=True),
 }
 _ON_FLIP: dict[str, Callable[[Array], Nearest]] = {"maxsat": ByMaxSat, "enumeration": ByEnumeration}
+
+
+class _MixtureTask(Task, HasMixtureModel): ...
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def _suitable_optimism(task: Task, wants_class: bool) -> str:
 
 
 def _continuous(player: Player, epsilon: float, solves: int) -> Continuous:
-    require("bilin-ucb, unless it is given hypotheses,", player.task, "state_features", "action_features")
+    require("bilin-ucb, unless it is given hypotheses,", player.task, LinearTask)
     start = player.start()
     if start.phi.shape[1] != player.num_actions:
         raise InputError(
@@ -82,8 +86,7 @@ def _continuous(player: Player, epsilon: float, solves: int) -> Continuous:
 
 
 def _on_flip(player: Player, name: str) -> Assignments:
-    task = player.task
-    require(f"bilin-ucb with optimism={name}", task, "formula", "hypothesis_q", "current_clause")
+    task = require(f"bilin-ucb with optimism={name}", player.task, FlipTask)
     variables = task.formula.num_vars
     if task.flips <= variables:
         raise InputError(
@@ -91,7 +94,7 @@ def _on_flip(player: Player, name: str) -> Assignments:
         )
     if name == "enumeration":
         limits.whole_number("the number of variables to enumerate", variables, most=MOST_ENUMERATED_VARIABLES)
-    return Assignments(player, _ON_FLIP[name])
+    return Assignments(task, player.start(), _ON_FLIP[name])
 
 
 def _finite(player: Player, discrepancy: Any, hypotheses: Any, epsilon: float) -> Parts:
@@ -101,9 +104,10 @@ def _finite(player: Player, discrepancy: Any, hypotheses: Any, epsilon: float) -
             "a finite class needs hypotheses, which were not given and which this task does not offer"
         )
     members = as_list(task.prior("hypotheses") if hypotheses is None else hypotheses)
-    weighs_kernels = "mixture_model" in task.offers and not callable(members[0])
-    planner = MixturePlanner(task.mixture_model) if weighs_kernels else None
-    chosen = discrepancy or _suitable_discrepancy(members[0], weighs_kernels)
+    planner = None
+    if has(task, _MixtureTask) and not callable(members[0]):
+        planner = MixturePlanner(task.mixture_model)
+    chosen = discrepancy or (_MIXTURE if planner else _suitable_discrepancy(members[0]))
     if chosen == _MIXTURE and not planner:
         raise InputError(
             f"the discrepancy {_MIXTURE} needs a task with a mixture_model, and weights as hypotheses"
@@ -116,7 +120,5 @@ def _finite(player: Player, discrepancy: Any, hypotheses: Any, epsilon: float) -
     return Parts(finite, "finite", chosen if isinstance(chosen, str) else "own")
 
 
-def _suitable_discrepancy(member: Any, weighs_kernels: bool) -> str:
-    if weighs_kernels:
-        return _MIXTURE
+def _suitable_discrepancy(member: object) -> str:
     return "bellman-rank" if callable(member) else _LINEAR_QV if is_pair(member) else "bellman-complete"

@@ -11,6 +11,7 @@ from hardrl.agents.linear.states import States
 from hardrl.agents.needs import require
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
+from hardrl.tasks.capabilities import ActionFeatureTask
 from hardrl.tasks.task import Task
 
 
@@ -30,10 +31,10 @@ def is_pair(member: Any) -> bool:
 def as_hypothesis(member: Any, task: Task, start: States, planner: MixturePlanner | None) -> Hypothesis:
     """A Q function, a pair (w, θ), or weights: those of the mixture if there is a `planner`, else w."""
     if planner:
-        return planner.hypothesis(_vector("mixture weights", member, len(task.mixture_model.successors)))
+        return planner.hypothesis(_vector("mixture weights", member, planner.kernels))
     if callable(member):
         return Hypothesis(lambda states: _q_values(member, states, task.action_space), member)
-    require("a hypothesis of weights", task, "action_features", *["state_features"] * is_pair(member))
+    require("a hypothesis of weights", task, ActionFeatureTask, *["state_features"] * is_pair(member))
     if is_pair(member):
         w, theta = member
         return linear_hypothesis(

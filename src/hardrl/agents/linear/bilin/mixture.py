@@ -18,6 +18,7 @@ class MixturePlanner:
 
     def __init__(self, model: Mixture) -> None:
         self._model, self._plan = model, lru_cache(_PLANS_KEPT)(self._q_table)
+        self.kernels = len(model.successors)
 
     def hypothesis(self, weights: Array) -> Hypothesis:
         def q(states: States) -> Array:

@@ -1,0 +1,95 @@
+"""What only some tasks offer, as protocols. A member's name is the name that `task.offers` holds.
+
+mypy sees none of them on a plain `Task`. An agent annotates its task with a class that adds the protocols it
+uses, and `hardrl.agents.needs` reads the same class to refuse other tasks. Such a class is never built.
+
+Shape letters: B batch, A actions, d features, v variables.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Protocol, TypeGuard, TypeVar, overload
+
+from hardrl.envs.dynamics import Array
+from hardrl.envs.linear.linear_mixture import Mixture
+from hardrl.sat.cnf import Cnf
+from hardrl.tasks.game import CompiledEnv
+from hardrl.tasks.task import Task
+from hardrl.types import Observation
+
+Capable = TypeVar("Capable", bound=Task)
+
+
+class HasGame(Protocol):
+    game: Callable[[], CompiledEnv]
+
+
+class HasSimulator(Protocol):
+    @overload
+    def simulate(self, observation: Observation, action: int) -> tuple[Observation, float, bool]: ...
+    @overload
+    def simulate(self, observation: Array, action: Array) -> tuple[Array, Array, Array]: ...
+
+
+class HasStateFeatures(Protocol):
+    state_features: Callable[[Observation], Array]  # [d], or [B, d] of a batch
+
+
+class HasActionFeatures(Protocol):
+    action_features: Callable[[Observation], Array]  # [A, d], or [B, A, d] of a batch
+
+
+class HasFeatures(HasStateFeatures, HasActionFeatures, Protocol): ...
+
+
+class HasStates(Protocol):
+    states: Callable[[int], Array]  # every nonterminal observation after that many steps
+
+
+class HasFormula(Protocol):
+    formula: Cnf
+
+
+class HasScopes(Protocol):
+    scopes: list[list[int]]  # the variables of each clause
+
+
+class HasFlipHypotheses(Protocol):
+    hypothesis_q: Callable[[Array, Observation], Array]  # Q [A], if this assignment [v] is the solution
+    current_clause: Callable[[Observation], Array]
+
+
+class HasMixtureModel(Protocol):
+    mixture_model: Mixture
+
+
+class GameTask(Task, HasGame): ...
+
+
+class SimulatorTask(Task, HasSimulator): ...
+
+
+class ActionFeatureTask(Task, HasActionFeatures): ...
+
+
+class LinearTask(Task, HasFeatures): ...
+
+
+class FlipTask(Task, HasFormula, HasFlipHypotheses):
+    """Every task that has flip's hypotheses has these too, so a refusal need not name them."""
+
+    flips: int
+    start_assignment: Array
+    hypothesis_value: Callable[[Array, Observation], float]
+
+
+def required_names(kind: object) -> list[str]:
+    """The members of the protocols among the bases of `kind`, in order."""
+    protocols = [base for base in getattr(kind, "__mro__", ()) if Protocol in base.__bases__]
+    members = (name for base in protocols for name in (*inspect.get_annotations(base), *vars(base)))
+    return [name for name in members if not name.startswith("_")]
+
+
+def has(task: Task, kind: Callable[..., Capable]) -> TypeGuard[Capable]:
+    """Whether `task` offers all that the class `kind` adds. mypy takes no abstract class as a `type`."""
+    return task.offers.issuperset(required_names(kind))

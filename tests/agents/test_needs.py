@@ -1,0 +1,93 @@
+"""One declaration of a capability serves mypy and the refusal at run time."""
+
+import os
+from pathlib import Path
+
+import mypy.api
+import pytest
+from oracles.small_mdp import SmallMdp
+
+import hardrl
+from hardrl.agents.needs import check_pairing, needs
+from hardrl.agents.registry import AGENTS, load_agent
+from hardrl.tasks import capabilities
+from hardrl.tasks.capabilities import ActionFeatureTask, FlipTask, GameTask, HasSimulator, has
+
+AGENT = """
+from hardrl.agents.needs import needs
+from hardrl.tasks.capabilities import ActionFeatureTask, SimulatorTask
+from hardrl.tasks.task import Task, make_task
+
+@needs("discrete actions")
+def agent(task: {}) -> int:
+    return int(task.action_features(task.make_env().reset()[0]).argmax())
+
+agent(make_task("linear-tree", 2))
+"""
+
+
+class PlanningTask(ActionFeatureTask, HasSimulator): ...
+
+
+def test_mypy_rejects_features_that_are_not_declared(tmp_path, monkeypatch):
+    root, kinds = Path(hardrl.__file__).parents[2], ("Task", "SimulatorTask", "ActionFeatureTask")
+    monkeypatch.setenv("MYPYPATH", str(root / "src"))
+    monkeypatch.chdir(root)  # for the project's settings and mypy's cache
+    files = [tmp_path / f"takes_{kind}.py" for kind in kinds]
+    for file, kind in zip(files, kinds, strict=True):
+        file.write_text(AGENT.format(kind))
+    report, _, _ = mypy.api.run(["--follow-imports=silent", "--no-error-summary", *map(os.fspath, files)])
+    assert sorted(line.partition("error: ")[2] for line in report.splitlines()) == [
+        f'"{kind}" has no attribute "action_features"  [attr-defined]' for kind in ("SimulatorTask", "Task")
+    ]
+
+
+@pytest.mark.parametrize("annotation", [PlanningTask, "PlanningTask"])
+def test_the_annotation_refuses_a_task_before_the_agent_runs(annotation):
+    @needs("simulate", "states")
+    def my_agent(task: annotation, option: "Undefined" = None):  # noqa: F821
+        return "ran"
+
+    assert my_agent(SmallMdp().task(1)) == "ran"
+    lacking = SmallMdp().task(1, action_features=None, simulate=None, states=None)
+    with pytest.raises(hardrl.InputError, match="my-agent needs action_features and simulate and states, "):
+        check_pairing(my_agent, lacking, {})
+
+
+@pytest.mark.parametrize("annotation", [hardrl.Task, "Undefined", hardrl.Task | None, HasSimulator | None])
+def test_other_annotations_ask_for_nothing(annotation):
+    @needs()
+    def agent(task: annotation):
+        return "ran"
+
+    assert agent(SmallMdp().task(1, simulate=None)) == "ran"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "lacks"),
+    [
+        ("resolution", {}, "game and formula"),
+        ("clause-values", {}, "game and scopes"),
+        ("tensorplan", {}, "simulate and state_features"),
+        ("bilin-ucb", {}, "state_features and action_features"),
+        ("bilin-ucb", {"optimism": "maxsat"}, "formula and hypothesis_q and current_clause"),
+    ],
+)
+def test_a_refusal_names_all_that_is_missing(name, options, lacks):
+    task = SmallMdp().task(1, action_features=None, simulate=None)
+    with pytest.raises(hardrl.InputError, match=f"needs {lacks}, which this task does not offer"):
+        check_pairing(load_agent(name), task, options)
+
+
+def test_every_built_in_agent_checks_its_annotation():
+    assert all(hasattr(load_agent(name), "check") for name in AGENTS)
+
+
+def test_some_family_offers_each_capability():
+    tasks = [hardrl.make_task(name, 4) for name in ("aggregate", "flip", "linear-mixture")]
+    for name, protocol in vars(capabilities).items():
+        if name.startswith("Has"):
+            assert capabilities.required_names(protocol)
+            assert any(has(task, protocol) for task in tasks), name
+    assert has(tasks[1], FlipTask) and tasks[1].offers >= set(FlipTask.__annotations__)
+    assert not has(SmallMdp().task(1), GameTask)
