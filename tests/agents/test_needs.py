@@ -1,6 +1,5 @@
 """One declaration of a capability serves mypy and the refusal at run time."""
 
-import os
 from pathlib import Path
 
 import mypy.api
@@ -30,14 +29,16 @@ class PlanningTask(ActionFeatureTask, HasSimulator): ...
 
 
 def test_mypy_rejects_features_that_are_not_declared(tmp_path, monkeypatch):
-    root, kinds = Path(hardrl.__file__).parents[2], ("Task", "SimulatorTask", "ActionFeatureTask")
-    monkeypatch.setenv("MYPYPATH", str(root / "src"))
-    monkeypatch.chdir(root)  # for the project's settings and mypy's cache
-    files = [tmp_path / f"takes_{kind}.py" for kind in kinds]
-    for file, kind in zip(files, kinds, strict=True):
-        file.write_text(AGENT.format(kind))
-    report, _, _ = mypy.api.run(["--follow-imports=silent", "--no-error-summary", *map(os.fspath, files)])
-    assert sorted(line.partition("error: ")[2] for line in report.splitlines()) == [
+    source = Path(hardrl.__file__).parent
+    files = [source / name for name in ("tasks/task.py", "tasks/capabilities.py", "agents/needs.py")]
+    for kind in ("Task", "SimulatorTask", "ActionFeatureTask"):
+        files.append(tmp_path / f"takes_{kind}.py")
+        files[-1].write_text(AGENT.format(kind))
+    monkeypatch.chdir(tmp_path)
+    quick = ["--follow-imports=skip", "--no-site-packages", "--ignore-missing-imports"]
+    report, _, _ = mypy.api.run([*quick, *map(str, files)])
+    errors = [line.partition("error: ")[2] for line in report.splitlines() if line.startswith("takes_")]
+    assert sorted(errors) == [
         f'"{kind}" has no attribute "action_features"  [attr-defined]' for kind in ("SimulatorTask", "Task")
     ]
 

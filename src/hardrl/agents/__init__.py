@@ -1,11 +1,10 @@
 """The built-in agents, each a function of a `Task`. They load on first use, as some need PyTorch."""
 
-from typing import Any
-
 from hardrl.agents.registry import AGENTS, load_agent
+from hardrl.types import Function
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> Function:
     if name.replace("_", "-") not in AGENTS:
         raise AttributeError(f"hardrl.agents has no agent {name!r}")
     return load_agent(name.replace("_", "-"))

@@ -1,23 +1,22 @@
 """A task's spaces in plain terms: observations as vectors and as keys, and actions as a count."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.tasks.task import Task
+from hardrl.types import Observation, Space
 
 
-def as_vector(space: spaces.Space[Any], observation: Any) -> Array:
+def as_vector(space: Space, observation: Observation) -> Array:
     """A new vector whose bytes are the same for equal observations, whatever type they came in."""
     if space.shape is None:
         return np.asarray(spaces.flatten(space, observation))
     return np.array(observation, space.dtype).ravel()
 
 
-def as_key(space: spaces.Space[Any], observation: Any) -> bytes:
+def as_key(space: Space, observation: Observation) -> bytes:
     return as_vector(space, observation).tobytes()
 
 

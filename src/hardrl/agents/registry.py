@@ -1,8 +1,7 @@
 """The agents by name. Importing this file loads none of them."""
 
-from typing import Any
-
 from hardrl.options import load, one_of
+from hardrl.types import Function
 
 # No module directly inside hardrl.agents may bear an agent's name: once imported, it would hide the function.
 AGENTS = {
@@ -25,5 +24,5 @@ AGENTS = {
 }
 
 
-def load_agent(name: str) -> Any:
+def load_agent(name: str) -> Function:
     return load(AGENTS[one_of("agent", name, AGENTS)])

@@ -2,13 +2,13 @@
 
 import copy
 import zlib
-from numbers import Integral
-from typing import Any, NoReturn, Self
+from collections.abc import Sequence
+from typing import Any, NoReturn, Self, SupportsFloat, TypeAlias
 
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import iterate
 
 from hardrl.compiling import entry_point
@@ -19,6 +19,9 @@ from hardrl.envs.vector import ProblemVectorEnv
 from hardrl.tasks.counting.counter import Counter, left_process
 from hardrl.tasks.counting.layout import EPISODE
 from hardrl.tasks.counting.rules import admit_lanes, count_lanes, count_one
+from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
+
+Seed: TypeAlias = "int | Sequence[Seed] | None"  # A vector environment takes one for each copy.
 
 
 class _Counted:
@@ -37,20 +40,20 @@ class _Counted:
         if reward_of := _compute_reward(first):
             self.compute_reward = lambda *goals, **named: reward_of(*goals, **named)
 
-    def _salted(self, seed: Any) -> Any:
+    def _salted(self, seed: Seed) -> Seed:
         """The seed for the inner environment. An agent's own seed must not replay the agent's own stream."""
         self._counter.check_process()
         if seed is None and self._seeded:
             return None
         self._seeded = True
-        if seed is None or isinstance(seed, Integral):
+        if seed is None or isinstance(seed, int | np.integer):
             return derive_seed("episodes", self._noise_seed, -1 if seed is None else int(seed)) % 2**31
         return [self._salted(index if one is None else one) for index, one in enumerate(seed)]
 
     def render(self) -> Any:
         return self._inner.render()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         """A copy that shares the counter. An episode that it continues counts as one more."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _inner=copy.deepcopy(self._inner, memo), _lanes=self._lanes.copy())
@@ -64,14 +67,16 @@ class _Counted:
         raise left_process()
 
 
-class CountedEnv(_Counted, gymnasium.Env[Any, Any]):
-    def __init__(self, inner: gymnasium.Env[Any, Any], counter: Counter, noise_seed: int) -> None:
+class CountedEnv(_Counted, Env):
+    def __init__(self, inner: Env, counter: Counter, noise_seed: int) -> None:
         self._hold(inner, counter, noise_seed, 1)
         self._count = entry_point(count_one, counter.arrays, self._lanes, 0, 0.0, False, False)
         self._ended = True
         self.action_space.seed(derive_seed("actions", noise_seed))
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: Options | None = None
+    ) -> tuple[Observation, dict[str, object]]:
         if seed is not None:
             super().reset(seed=int(seed))
         result = self._inner.reset(seed=self._salted(seed), options=options)
@@ -79,7 +84,7 @@ class CountedEnv(_Counted, gymnasium.Env[Any, Any]):
         self._ended = False
         return result
 
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, object]]:
         counter = self._counter
         counter.check_process()
         if not self._admit(counter.arrays, self._lanes):
@@ -99,8 +104,8 @@ class CountedEnv(_Counted, gymnasium.Env[Any, Any]):
         self._inner.close()
 
 
-class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
-    def __init__(self, inner: VectorEnv[Any, Any, Any], counter: Counter, noise_seed: int) -> None:
+class CountedVectorEnv(_Counted, VectorEnv):
+    def __init__(self, inner: VectorEnv, counter: Counter, noise_seed: int) -> None:
         self._hold(inner, counter, noise_seed, inner.num_envs)
         self.num_envs, self.autoreset_mode = inner.num_envs, inner.metadata["autoreset_mode"]
         self.single_observation_space = inner.single_observation_space
@@ -111,13 +116,15 @@ class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
         self._count = entry_point(count_lanes, counter.arrays, self._lanes, *example)
         self.action_space.seed(derive_seed("actions", noise_seed))
 
-    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: Seed = None, options: Options | None = None
+    ) -> tuple[Observation, dict[str, object]]:
         chosen = (options or {}).get("reset_mask", slice(None))
         result = self._inner.reset(seed=self._salted(seed), options=options and dict(options))
         self._lanes[chosen] = _FRESH
         return result
 
-    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: object) -> tuple[Observation, Array, Array, Array, dict[str, object]]:
         counter, inner = self._counter, self._inner
         counter.check_process()
         if not self._admit(counter.arrays, self._lanes):
@@ -140,28 +147,28 @@ class CountedVectorEnv(_Counted, VectorEnv[Any, Any, Any]):
             counter.stop()
         return result
 
-    def close_extras(self, **options: Any) -> None:
+    def close_extras(self, **options: object) -> None:
         self._inner.close()
 
 
 _FRESH = np.zeros((), EPISODE)[()]
 
 
-def seeded_copy(space: gymnasium.Space[Any], role: str, seed: int) -> gymnasium.Space[Any]:
+def seeded_copy(space: Space, role: str, seed: int) -> Space:
     """A space whose samples are the same in every repeat of a run."""
     twin = copy.deepcopy(space)
     twin.seed(derive_seed(role, seed))
     return twin
 
 
-def _compute_reward(env: Any) -> Any:
+def _compute_reward(env: Env | VectorEnv) -> Function | None:
     """That of the outermost layer that has one, as a wrapper often adds the goals."""
     while isinstance(env, gymnasium.Wrapper) and not hasattr(env, "compute_reward"):
         env = env.env
     return getattr(env, "compute_reward", None)
 
 
-def _action_code(action: Any) -> int:
+def _action_code(action: object) -> int:
     """An integer that tells an action of any space from the others."""
     if isinstance(action, int | np.integer):
         return int(action)

@@ -9,14 +9,17 @@ from hardrl.envs.dynamics import Array
 from hardrl.tasks.counting.counter import Counter
 from hardrl.tasks.counting.layout import RUNNING
 from hardrl.tasks.counting.rules import count_simulated
-from hardrl.tasks.sources import EnvSource
+from hardrl.tasks.sources import Batch, EnvSource
+from hardrl.types import Observation
 
 
 class CountedSimulator:
     def __init__(self, source: EnvSource, counter: Counter, seed: int) -> None:
         self._source, self._counter, self._rng = source, counter, np.random.default_rng(seed)
 
-    def __call__(self, observation: Any, action: Any) -> tuple[Any, Any, Any]:
+    def __call__(
+        self, observation: Observation, action: Any
+    ) -> tuple[Observation, Array | float, Array | bool]:
         """The next observation, the reward and whether the episode ended, of one pair or a batch."""
         counter = self._counter
         counter.check_process()
@@ -35,14 +38,14 @@ class CountedSimulator:
             return _row(successors, 0), float(rewards[0]), bool(ended[0])
         return successors, rewards, ended
 
-    def _winner(self, observations: Any, successors: Any, ended: Array, won: Array) -> int | None:
+    def _winner(self, observations: Array, successors: Batch, ended: Array, won: Array) -> int | None:
         """The row of a win at the end of a simulated path from the start state, if there is one."""
         problem = self._source.problem
         if problem is None or problem.low_regret or not problem.has_verdict:
             return None
         if not problem.win_needs_path:
             return int(won.argmax()) if won.any() else None
-        arrays = successors["observation"] if isinstance(successors, dict) else successors
+        arrays = np.asarray(successors["observation"] if isinstance(successors, dict) else successors)
         reached, winner = self._reached, None
         for row, (over, success) in enumerate(zip(ended.tolist(), won.tolist(), strict=True)):
             if hash(observations[row].tobytes()) in reached:
@@ -59,5 +62,5 @@ class CountedSimulator:
         return {hash(self._source.as_batch(start)[0].tobytes())}
 
 
-def _row(batch: Any, row: int) -> Any:
+def _row(batch: Batch, row: int) -> Observation:
     return {name: array[row] for name, array in batch.items()} if isinstance(batch, dict) else batch[row]

@@ -17,7 +17,7 @@ from hardrl.tasks.task import Task
 
 def decide(
     formula: Source,
-    agent: Callable[[Task], Any],
+    agent: Callable[[Task], object],
     *,
     budget: int,
     seed: int = 0,

@@ -12,7 +12,7 @@ from hardrl.tasks.task import Task
 _EPISODES, _WINDOWS = 20, 3
 
 
-def play_policy(task: Task, returned: Any, rules: Problem | type[Problem], episodes: int = 0) -> None:
+def play_policy(task: Task, returned: object, rules: Problem | type[Problem], episodes: int = 0) -> None:
     """Play counted episodes, by default for a short while, under the options that the agent chose.
 
     `returned` is a function of an observation, or a model with `predict` as in Stable-Baselines3.

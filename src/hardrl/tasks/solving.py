@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,7 @@ def answer_at_sight(formula: Cnf) -> Answer | None:
     return None if formula.num_clauses else Answer(np.zeros(formula.num_vars, bool), 0)
 
 
-def solve_by_assigning(formula: Cnf, agent: Callable[[Task], Any], budget: int, seed: int) -> Answer:
+def solve_by_assigning(formula: Cnf, agent: Callable[[Task], object], budget: int, seed: int) -> Answer:
     problem = Assign(formula)
     task = Task.from_problem(problem, budget=budget, seed=seed, size=formula.num_vars, stops_on_success=True)
     with suppress(Stop):

@@ -1,9 +1,9 @@
 """`EnvSource`: what makes a task's environments, from a `Problem` or from a user's own function."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import Any, Self, SupportsFloat
+from typing import Self, SupportsFloat
 
 import gymnasium
 import numpy as np
@@ -20,7 +20,9 @@ from hardrl.errors import InputError
 from hardrl.options import check_options
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
-Transitions = tuple[Any, Array, Array, Array]  # next observations, rewards, endings, successes
+# Observations in a row. A user's Dict and Tuple observations are listed; a problem's are a dict of arrays.
+Batch = Array | list[Observation] | dict[str, Array]
+Transitions = tuple[Batch, Array, Array, Array]  # next observations, rewards, endings, successes
 _HORIZON_NAMES = ("_max_episode_steps", "horizon")
 _LENGTH_EPISODES, _SUCCESS_EPISODES, _PROBE_STEPS = 20, 200, 100_000
 _LONGEST_IN_HORIZONS, _LONGEST_AT_LEAST = 100, 10_000
@@ -44,19 +46,21 @@ class ProblemSource:
     def action_space(self) -> Space:
         return gymnasium.spaces.Discrete(self.problem.num_actions)
 
-    def offered(self, name: str) -> Any:
+    def offered(self, name: str) -> object:
         value = getattr(self.problem, name)
         # A bound method would lead back to the problem, and so to the ground truth.
         return (lambda *arguments, **named: value(*arguments, **named)) if callable(value) else value
 
-    def make_env(self, render_mode: str | None = None, **options: Any) -> Env:
+    def make_env(self, render_mode: str | None = None, **options: object) -> Env:
         return ProblemEnv(self.problem.view(**options), render_mode)
 
-    def make_vec(self, num_envs: int, **options: Any) -> VectorEnv:
+    def make_vec(self, num_envs: int, **options: object) -> VectorEnv:
         shell = pop_shell_options(options)
         return ProblemVectorEnv(self.problem.view(**options), num_envs, **shell)
 
-    def simulate(self, observations: Array, actions: Any, rng: np.random.Generator) -> Transitions:
+    def simulate(
+        self, observations: Array, actions: Iterable[object], rng: np.random.Generator
+    ) -> Transitions:
         return simulate(self.problem, observations, actions, rng)
 
 
@@ -70,7 +74,7 @@ class UserEnvSource:
         make_env: Callable[..., Env],
         horizon: int,
         return_range: tuple[float, float] = (0.0, 1.0),
-        extras: Mapping[str, Any] | None = None,
+        extras: Options | None = None,
         horizon_is_known: bool = True,
         size: int = 0,
     ) -> None:
@@ -101,10 +105,10 @@ class UserEnvSource:
             if not any("is_success" in info for _, info in _random_episodes(env, _SUCCESS_EPISODES)):
                 raise InputError('the family must report info["is_success"] on each episode\'s last step')
 
-    def offered(self, name: str) -> Any:
+    def offered(self, name: str) -> object:
         return self._states if name == "states" else partial(self._features, name)
 
-    def make_env(self, **options: Any) -> Env:
+    def make_env(self, **options: object) -> Env:
         if options:
             check_options("this environment", self._make_env, 0, options)
         return _EpisodeLimit(_as_env(self._make_env(**options)), self._longest_episode, lambda: self.on_cut())
@@ -114,7 +118,7 @@ class UserEnvSource:
         num_envs: int,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,
-        **options: Any,
+        **options: object,
     ) -> VectorEnv:
         makers = [partial(self.make_env, **options)] * limits.whole_number(
             "num_envs", num_envs, most=limits.BATCH
@@ -124,14 +128,16 @@ class UserEnvSource:
             raise InputError("the function that makes the environment must return a new one on every call")
         return envs
 
-    def as_batch(self, observation: Any) -> tuple[Any, bool]:
+    def as_batch(self, observation: Observation) -> tuple[Array, bool]:
         shape = self.observation_space.shape
         if shape is None:  # Dict and Tuple observations have no batch form that differs from one of them.
-            return [observation], True
-        single = np.ndim(observation) == len(shape)
-        return (np.asarray(observation)[None] if single else np.asarray(observation)), single
+            return np.fromiter([observation], object), True
+        array = np.asarray(observation)
+        return (array[None], True) if array.ndim == len(shape) else (array, False)
 
-    def simulate(self, observations: Any, actions: Any, rng: np.random.Generator) -> Transitions:
+    def simulate(
+        self, observations: Array, actions: Iterable[object], rng: np.random.Generator
+    ) -> Transitions:
         # Each result is copied as it arrives, here and below: a function may reuse one array for all.
         pairs = zip(observations, actions, strict=True)
         steps = [deepcopy(self._extras["simulate"](*pair)[:3]) for pair in pairs]
@@ -143,7 +149,7 @@ class UserEnvSource:
         states = self._extras["states"]
         return np.array([np.array(one) for one in (states(level) if callable(states) else states[level])])
 
-    def _features(self, name: str, observation: Any) -> Array:
+    def _features(self, name: str, observation: Observation) -> Array:
         observations, single = self.as_batch(observation)
         features = np.array([np.array(self._extras[name](one), float) for one in observations])
         shape = "[d]" if name == "state_features" else "[actions, d]"
@@ -165,9 +171,11 @@ class _EpisodeLimit(gymnasium.Wrapper):
         super().__init__(env)
         self._limit, self._on_cut, self._steps = limit, on_cut, 0
 
-    def reset(self, **settings: Any) -> tuple[Observation, dict[str, object]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, object] | None = None
+    ) -> tuple[Observation, dict[str, object]]:
         self._steps = 0
-        return self.env.reset(**settings)
+        return self.env.reset(seed=seed, options=options)
 
     def step(self, action: object) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, object]]:
         observation, reward, terminated, truncated, info = result = self.env.step(action)

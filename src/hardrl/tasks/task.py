@@ -1,7 +1,7 @@
 """`Task`: everything that an agent is given."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -21,7 +21,7 @@ from hardrl.tasks.counting.counter import Counter, left_process
 from hardrl.tasks.families import built_in_family, family_of, problem_source
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.sources import EnvSource, UserEnvSource
-from hardrl.types import Env, Function, Options, Space, VectorEnv
+from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
 _OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CUT_EPISODES, "env_options", "crash"}
 
@@ -81,7 +81,7 @@ class Task:
         self.observation_space = source.observation_space
         self.offers = frozenset(source.offers)
         self.records: dict[str, Any] = {}
-        self.env_options: dict[str, Any] = {}
+        self.env_options: dict[str, object] = {}
         rules = source.problem or Problem
         stops = stops_on_success and rules.has_verdict
         # The report holds the share of right keys against a coin's, which needs two actions.
@@ -99,11 +99,11 @@ class Task:
         *,
         horizon: int,
         budget: int,
-        state_features: Callable[[Any], Any] | None = None,
-        action_features: Callable[[Any], Any] | None = None,
+        state_features: Function | None = None,
+        action_features: Function | None = None,
         seed: int = 0,
-        simulate: Callable[[Any, Any], tuple[Any, ...]] | None = None,
-        states: Any = None,
+        simulate: Function | None = None,
+        states: Callable[[int], Iterable[Observation]] | Sequence[Iterable[Observation]] | None = None,
         return_range: tuple[float, float] = (0.0, 1.0),
     ) -> Self:
         """A task on your own environment, whose observation must be its whole state, level included.
@@ -194,7 +194,7 @@ class Task:
         """One of the family's priors, the declared exception to giving no ground truth."""
         return self._source.priors[one_of("prior", name, self._source.priors)](self._problem)
 
-    def record(self, **values: Any) -> None:
+    def record(self, **values: object) -> None:
         """Store numbers, text or booleans with the run, as columns of runs.csv."""
         for name in _OWN_COLUMNS.intersection(values):
             raise InputError(f"{name} is a column that hardrl fills itself; record under another name")
@@ -240,7 +240,7 @@ class Task:
     if not TYPE_CHECKING:  # For mypy, a task has only the capabilities that an agent declares.
         game, __getattr__ = _game, _offered
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self
 
     def __reduce__(self) -> NoReturn:

@@ -1,14 +1,14 @@
 """How far a batch's mean may lie from its expectation, at z standard errors."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from hardrl.envs.dynamics import Array
 
 
-def radius(deviation: Any, episodes: int, z: float, spread: float) -> Any:
+def radius(deviation: Array | float, episodes: int, z: float, spread: float) -> Array:
     """z·sd/√m + z²·spread/(2m). The second term covers outcomes too rare to have shown in the batch."""
     return z * deviation / np.sqrt(episodes) + z * z * spread / (2 * episodes)
 

@@ -6,7 +6,7 @@ Under the true θ, Δ_a is 0 for an optimal action and negative for the rest.
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -17,6 +17,7 @@ from hardrl.agents.linear.whitening import Whitening
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.capabilities import HasStateFeatures, SimulatorTask
+from hardrl.types import Observation
 
 _FIRST_DRAWS, _DRAWS_AT_ONCE = 32, 4096
 _Z = 3.0
@@ -48,7 +49,7 @@ class Simulator:
         )
         self.tolerance = 2 * self.spread / np.sqrt(draws)  # τ: four standard errors at the most
 
-    def psi(self, observation: Any) -> Array:
+    def psi(self, observation: Observation) -> Array:
         return self.features.states([observation]).psi[0]
 
     def step(self, observations: Array, actions: Array) -> tuple[Array, Array, Array]:
@@ -56,7 +57,7 @@ class Simulator:
             raise Unaffordable
         return self.task.simulate(observations, actions)
 
-    def draw(self, observation: Any, action: int, count: int) -> tuple[Array, Array, Array]:
+    def draw(self, observation: Observation, action: int, count: int) -> tuple[Array, Array, Array]:
         """The rewards [n], the distinct ψ(s′) [N, d], and which of these each draw reached [n]."""
         batch = np.repeat(np.asarray(observation)[None], count, axis=0)
         successors, rewards, ended = self.step(batch, np.full(count, action))
@@ -68,7 +69,7 @@ class Simulator:
             psi, reached[~ended] = np.vstack([psi, self.features.states(list(live[firsts])).psi]), numbers + 1
         return rewards, psi, reached
 
-    def differences(self, observation: Any, seen: Whitening) -> Differences:
+    def differences(self, observation: Observation, seen: Whitening) -> Differences:
         """Every action's Δ for all θ, from the full number of draws. `seen` gains the features met."""
         here = self.psi(observation)
         rewards, slopes = np.zeros(self.num_actions), np.tile(-here, (self.num_actions, 1))
@@ -94,7 +95,7 @@ class ConsistentPolicy:
         self._decided: dict[Hashable, tuple[int, bool]] = {}
         self._examples: list[tuple[Array, int]] = []
 
-    def __call__(self, observation: Any) -> int:
+    def __call__(self, observation: Observation) -> int:
         with suppress(Stop, Unaffordable):
             return self.decide(observation)[0]
         if not self._examples:
@@ -104,7 +105,7 @@ class ConsistentPolicy:
         offsets = (psi - self._simulator.psi(observation))[:, scales > 0] / scales[scales > 0]
         return self._examples[int(np.linalg.norm(offsets, axis=1).argmin())][1]
 
-    def decide(self, observation: Any) -> tuple[int, bool]:
+    def decide(self, observation: Observation) -> tuple[int, bool]:
         """The action, and whether it is consistent: |Δ_a| ≤ 2τ."""
         key = key_of(observation)
         if key not in self._decided:
@@ -116,7 +117,7 @@ class ConsistentPolicy:
             self._examples.append((self._simulator.psi(observation), int(errors.argmin())))
         return self._decided[key]
 
-    def _race(self, observation: Any) -> Array:
+    def _race(self, observation: Observation) -> Array:
         """|Δ| [A]. Draws go to the actions that may yet be consistent, until one surely is or none can be."""
         simulator, value = self._simulator, self._simulator.psi(observation) @ self.theta
         sums, squares, errors = np.zeros((3, simulator.num_actions))

@@ -4,9 +4,7 @@ Shape letters: A actions, d features, k equations.
 """
 
 from contextlib import suppress
-from typing import Any
 
-import gymnasium
 import numpy as np
 
 from hardrl import limits
@@ -15,7 +13,7 @@ from hardrl.agents.needs import needs
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.capabilities import ActionFeatureTask
-from hardrl.types import Policy
+from hardrl.types import Env, Policy
 
 # The share of φ that may lie outside the span of the equations. Rounding to float32 must not pass for news.
 _KNOWN = 1e-5
@@ -77,9 +75,7 @@ def elimination(task: ActionFeatureTask) -> Policy:
     return lambda observation: int(equations.q_values(task.action_features(observation)).argmax())
 
 
-def _last_unknown(
-    task: ActionFeatureTask, env: gymnasium.Env[Any, Any], equations: Equations
-) -> tuple[Array, float] | None:
+def _last_unknown(task: ActionFeatureTask, env: Env, equations: Equations) -> tuple[Array, float] | None:
     """Play an episode that takes an unknown action wherever there is one, and is greedy elsewhere.
 
     Return the last unknown φ and the reward from there on. Every later action was optimal, so that is Q*.

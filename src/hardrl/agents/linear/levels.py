@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from hardrl.agents.observations import as_key, as_vector
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.capabilities import ActionFeatureTask
+from hardrl.types import Observation
 
 _SAMPLE = 2000  # observations a level, for the regression that reads levels
 
@@ -33,7 +33,7 @@ class LevelledPolicy:
         self._task, self._fits = task, {level: fit for level, fit in sorted(fits.items()) if fit.seen}
         self._levels = {key: level for level, fit in reversed(self._fits.items()) for key in fit.seen}
 
-    def __call__(self, observation: Any) -> int:
+    def __call__(self, observation: Observation) -> int:
         if not self._fits:
             return 0
         features = self._task.action_features(observation)
@@ -41,7 +41,7 @@ class LevelledPolicy:
         fit = self._fits[self._guess_level(observation, features) if level is None else level]
         return int(fit.q_values(features[:, fit.columns]).argmax())
 
-    def _guess_level(self, observation: Any, features: Array) -> int:
+    def _guess_level(self, observation: Observation, features: Array) -> int:
         used = np.count_nonzero(features, axis=0) > 0
         center, slope, mean_level = self._regression
         guess = mean_level + (as_vector(self._task.observation_space, observation) - center) @ slope

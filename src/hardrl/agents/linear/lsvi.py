@@ -2,9 +2,7 @@
 
 import math
 from contextlib import suppress
-from typing import Any
 
-import gymnasium
 import numpy as np
 
 from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
@@ -15,7 +13,7 @@ from hardrl.errors import Stop
 from hardrl.options import real_number
 from hardrl.tasks.capabilities import ActionFeatureTask
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Env, Policy
 
 BONUS, STALENESS = 0.1, 0.1
 
@@ -51,7 +49,7 @@ def lsvi_ucb(task: ActionFeatureTask, *, bonus: float = BONUS, staleness: float 
     return LevelledPolicy(task, {h: level.as_fit() for h, level in enumerate(levels)})
 
 
-def _play(env: gymnasium.Env[Any, Any], levels: list[Level]) -> None:
+def _play(env: Env, levels: list[Level]) -> None:
     row = levels[0].row_of(env.reset()[0])
     for level, following in zip(levels, [*levels[1:], None], strict=True):
         action = int(level.q[row].argmax())

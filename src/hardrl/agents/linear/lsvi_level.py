@@ -4,7 +4,6 @@ Shape letters: S states seen at the level, A actions, d the features that were e
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,6 +13,7 @@ from hardrl.agents.linear.levels import LevelFit
 from hardrl.agents.observations import as_key, count_actions
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.capabilities import ActionFeatureTask
+from hardrl.types import Observation
 
 # The ridge is this share of each feature's largest square. It is too slight to bias the fit, so that a
 # direction without data gets a huge width, and no choice of units matters.
@@ -45,7 +45,7 @@ class Level:
         self._arrivals = np.zeros((0, 0))  # [S′, d]: Σ φ over the steps that led to each next state
         self._whitening, self._weights = np.zeros((0, 0)), np.zeros(0)
 
-    def row_of(self, observation: Any) -> int:
+    def row_of(self, observation: Observation) -> int:
         key = as_key(self._task.observation_space, observation)
         if key not in self.rows:
             self._enter(len(self.rows), self._task.action_features(observation))

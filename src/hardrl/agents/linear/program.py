@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import highspy
 import numpy as np
@@ -49,7 +48,7 @@ class Program:
     """
 
     def __init__(
-        self, objective: Array, box: float, rows: Array, low: Array, high: Array, row_of: Callable[[Any], Row]
+        self, objective: Array, box: float, rows: Array, low: Array, high: Array, row_of: Callable[..., Row]
     ) -> None:
         self.solves, self._row_of = 0, row_of
         self._rows, self._low, self._high = rows, low, high

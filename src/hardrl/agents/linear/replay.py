@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.tasks.capabilities import GameTask, has
 from hardrl.tasks.game import HALTED, CompiledEnv, play, restart
 from hardrl.tasks.task import Task
+from hardrl.types import Observation
 
 _SLICE_STEPS = 2**20
 
@@ -22,7 +22,7 @@ class RandomTransitions(Exception):
 
 @dataclass(eq=False)
 class Node:
-    observation: Any
+    observation: Observation
     key: bytes
     level: int
     entry: "Edge | None"
@@ -80,7 +80,7 @@ class Graph:
                 step.draws += made
                 step.rewards += total
 
-    def _walk(self, path: list[Edge]) -> tuple[Any, bool]:
+    def _walk(self, path: list[Edge]) -> tuple[Observation, bool]:
         """Play one episode along `path`, and return the last observation and whether the episode ended."""
         (observation, _), ended = self._env.reset(), False
         for edge in path:
@@ -92,7 +92,7 @@ class Graph:
             ended = terminated or truncated
         return observation, ended
 
-    def _node(self, observation: Any, level: int, entry: Edge | None) -> Node:
+    def _node(self, observation: Observation, level: int, entry: Edge | None) -> Node:
         key = as_key(self._task.observation_space, observation)
         return self._nodes.setdefault((level, key), Node(deepcopy(observation), key, level, entry))
 

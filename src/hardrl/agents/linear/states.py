@@ -3,25 +3,27 @@
 import pickle
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.task import Task
+from hardrl.types import Observation
 
 _REMEMBERED_BYTES = 2**27
 _BYTES_PER_ENTRY = 250  # a key, an array's header and a slot of the dictionary
 
 
-def key_of(observation: Any) -> Hashable:
+def key_of(observation: Observation) -> Hashable:
     if isinstance(observation, np.ndarray):
         return observation.tobytes()
     return observation if isinstance(observation, int | np.integer) else pickle.dumps(observation)
 
 
-def apply_to_all(task: Task, function: Callable[[Any], Any], observations: Sequence[Any]) -> Array:
+def apply_to_all(
+    task: Task, function: Callable[[Observation], Array], observations: Sequence[Observation]
+) -> Array:
     """A task's function on a list of observations. Dict and Tuple observations have no batch form."""
     if task.observation_space.shape is None:
         return np.array([function(observation) for observation in observations])
@@ -35,7 +37,7 @@ class Features:
         self._task, self._bytes = task, 0
         self._known: dict[str, dict[Hashable, Array]] = {"state_features": {}, "action_features": {}}
 
-    def states(self, observations: Sequence[Any]) -> "States":
+    def states(self, observations: Sequence[Observation]) -> "States":
         return States(self, observations, [key_of(observation) for observation in observations])
 
     def of(self, name: str, states: "States") -> Array:
@@ -58,7 +60,9 @@ class Features:
 class States:
     """Some nonterminal observations, with ψ [N, d] and φ [N, A, d] on demand."""
 
-    def __init__(self, features: Features, observations: Sequence[Any], keys: Sequence[Hashable]) -> None:
+    def __init__(
+        self, features: Features, observations: Sequence[Observation], keys: Sequence[Hashable]
+    ) -> None:
         self.observations, self.keys, self._features = observations, keys, features
 
     def __len__(self) -> int:

@@ -9,7 +9,6 @@ from collections.abc import Hashable, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
 from math import inf
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,7 @@ from hardrl.agents.observations import count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Observation, Policy
 
 _DRAWS, _LEAST_DRAWS = 10_000, 16
 _STATES_TO_AFFORD = 50  # whose every draw ends an episode
@@ -112,7 +111,7 @@ class _Planner:
             draws=self._simulator.draws,
         )
 
-    def _inconsistent_state(self, policy: ConsistentPolicy) -> Any:
+    def _inconsistent_state(self, policy: ConsistentPolicy) -> Observation | None:
         """The first state on the policy's rollouts at which no action is consistent, or None."""
         for observation in self._starts:
             paid = 0.0

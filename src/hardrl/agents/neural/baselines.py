@@ -6,26 +6,25 @@ the library's `PPO` or `DQN` is an option too.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from hardrl.agents.needs import needs
 from hardrl.agents.neural.extra import require_extra
 from hardrl.options import keyword_options
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Options, Policy
 
 
-def _check(name: str, task: Task, /, **options: Any) -> None:
+def _check(name: str, task: Task, /, **options: object) -> None:
     require_extra(name)
     from hardrl.agents.neural.training import check
 
     check(name, task, keyword_options(_AGENTS[name], 1), options)
 
 
-def _train(name: str, /, task: Task, more: dict[str, Any], **options: Any) -> Policy:
+def _train(name: str, /, task: Task, more: Options, **options: object) -> Policy:
     from hardrl.agents.neural.training import train
 
-    return train(name, task, options | more)
+    return train(name, task, {**options, **more})
 
 
 @needs(check=partial(_check, "ppo"))
@@ -43,7 +42,7 @@ def ppo(
     ent_coef: float = 0.01,
     gamma: float | None = None,
     net_arch: Sequence[int] = (64, 64),
-    **more: Any,
+    **more: object,
 ) -> Policy:
     """Proximal policy optimisation, from Stable-Baselines3."""
     return _train("ppo", **locals())
@@ -66,7 +65,7 @@ def dqn(
     exploration_final_eps: float = 0.1,
     gamma: float | None = None,
     net_arch: Sequence[int] = (64, 64),
-    **more: Any,
+    **more: object,
 ) -> Policy:
     """Deep Q-learning, from Stable-Baselines3."""
     return _train("dqn", **locals())
@@ -92,7 +91,7 @@ def her(
     exploration_final_eps: float = 0.2,
     gamma: float | None = None,
     net_arch: Sequence[int] = (128,),
-    **more: Any,
+    **more: object,
 ) -> Policy:
     """Deep Q-learning with hindsight experience replay and imitation, on Stable-Baselines3."""
     return _train("her", **locals())

@@ -1,7 +1,6 @@
 """AlphaZero's loop: search, move, and train on the games that end."""
 
 from contextlib import closing, suppress
-from typing import Any
 
 import numpy as np
 
@@ -21,10 +20,12 @@ from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Observation, Options, Policy
 
 _GAMES_KEPT = 256  # by default; older games were played by a weaker search
-Move = tuple[Any, Array, float]  # an observation, the search's policy there, and the reward that followed
+Move = tuple[
+    Observation, Array, float
+]  # an observation, the search's policy there, and the reward that followed
 
 
 class Replay:
@@ -51,8 +52,8 @@ class Replay:
 
 
 class Player:
-    def __init__(self, task: SimulatorTask, options: dict[str, Any]) -> None:
-        settings: dict[str, Any] = {
+    def __init__(self, task: SimulatorTask, options: Options) -> None:
+        settings: Options = {
             name: None if name == "buffer_size" and value is None else checked_value(name, value)
             for name, value in options.items()
         }
@@ -115,13 +116,13 @@ class Player:
             self._updates_due -= 1
 
 
-def check(task: SimulatorTask, options: dict[str, Any]) -> None:
+def check(task: SimulatorTask, options: Options) -> None:
     """Refuse bad settings, and load the compiled search before a run's clock starts."""
     with isolated(task.seed):
         Player(task, options)
 
 
-def train(task: SimulatorTask, options: dict[str, Any]) -> Policy:
+def train(task: SimulatorTask, options: Options) -> Policy:
     with isolated(task.seed):
         player = Player(task, options)
         with suppress(Stop):

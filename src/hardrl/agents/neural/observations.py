@@ -1,7 +1,5 @@
 """Observations of any space as rows of one array, which a search can store, compare and simulate from."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
@@ -9,6 +7,7 @@ from gymnasium.vector.utils import batch_space, iterate
 from hardrl.agents.neural.settings import input_width
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.capabilities import SimulatorTask
+from hardrl.types import Observation
 
 
 class Rows:
@@ -16,17 +15,17 @@ class Rows:
 
     def __init__(self, task: SimulatorTask) -> None:
         self.task, self.width = task, input_width(task.observation_space)
-        self.space: Any = task.observation_space
+        self.space = task.observation_space
 
     def empty(self, *shape: int) -> Array:
-        return np.zeros((*shape, *self.space.shape), self.space.dtype)
+        return np.zeros((*shape, *(self.space.shape or ())), self.space.dtype)
 
-    def of_list(self, observations: list[Any]) -> Array:
+    def of_list(self, observations: list[Observation]) -> Array:
         return np.array(observations, self.space.dtype)
 
-    def of_batch(self, observations: Any) -> Array:
+    def of_batch(self, observations: Observation) -> Array:
         """The rows of what a vector environment returned."""
-        return observations
+        return np.asarray(observations)
 
     def inputs(self, rows: Array) -> Array:
         """float32 [B, width], as `gymnasium.spaces.flatten` gives them."""
@@ -43,10 +42,10 @@ class Rows:
 class OneHotRows(Rows):
     """Discrete and MultiDiscrete observations."""
 
-    def __init__(self, task: SimulatorTask) -> None:
+    def __init__(self, task: SimulatorTask, space: spaces.Discrete | spaces.MultiDiscrete) -> None:
         super().__init__(task)
-        counts = np.ravel(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec)
-        self._offsets = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(self.space.start)
+        counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        self._offsets = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(space.start)
 
     def inputs(self, rows: Array) -> Array:
         inputs = np.zeros((len(rows), self.width), np.float32)
@@ -60,10 +59,10 @@ class ObjectRows(Rows):
     def empty(self, *shape: int) -> Array:
         return np.empty(shape, object)
 
-    def of_list(self, observations: list[Any]) -> Array:
+    def of_list(self, observations: list[Observation]) -> Array:
         return np.fromiter(observations, object, len(observations))
 
-    def of_batch(self, observations: Any) -> Array:
+    def of_batch(self, observations: Observation) -> Array:
         return self.of_list(list(iterate(batch_space(self.space), observations)))
 
     def inputs(self, rows: Array) -> Array:
@@ -80,5 +79,5 @@ class ObjectRows(Rows):
 def rows_of(task: SimulatorTask) -> Rows:
     space = task.observation_space
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return OneHotRows(task)
+        return OneHotRows(task, space)
     return ObjectRows(task) if space.shape is None else Rows(task)

@@ -1,7 +1,7 @@
 """The compiled part of PUCT search, on a tree of N nodes for each of B games, with A actions."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Forest(NamedTuple):
 
 
 @inline
-def _mean_return(edge: Any, untried: float) -> float:
+def _mean_return(edge: np.record, untried: float) -> float:
     return edge.total / edge.visits if edge.visits else untried
 
 

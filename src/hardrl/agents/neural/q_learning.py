@@ -20,7 +20,7 @@ class BatchedDqn(DQN):
         self._rng = np.random.default_rng(self.seed)
 
     def _sample_action(
-        self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
+        self, learning_starts: int, action_noise: object = None, n_envs: int = 1
     ) -> tuple[Array, Array]:
         assert self._last_obs is not None
         with torch.no_grad():
@@ -59,7 +59,7 @@ class HindsightDqn(BatchedDqn):
             torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
             optimizer.step()
 
-    def _loss(self, batch: Any, relabelled: int) -> torch.Tensor:
+    def _loss(self, batch: DictReplayBufferSamples, relabelled: int) -> torch.Tensor:
         with torch.no_grad():
             best_next = self.q_net_target(batch.next_observations).amax(dim=1, keepdim=True)
             target = batch.rewards + self.gamma * (1 - batch.dones) * best_next
@@ -83,7 +83,7 @@ class HindsightBuffer(HerReplayBuffer):
         """How many rows at the top of a batch have a goal from hindsight."""
         return int(self.her_ratio * batch_size)
 
-    def sample(self, batch_size: int, env: Any = None) -> Any:
+    def sample(self, batch_size: int, env: object = None) -> Any:
         steps, copies = self._draw_finished(batch_size)
         before = {key: stored[steps, copies] for key, stored in self.observations.items()}
         after = {key: stored[steps, copies] for key, stored in self.next_observations.items()}

@@ -23,6 +23,7 @@ from hardrl.agents.neural.settings import (
 from hardrl.errors import InputError
 from hardrl.options import keyword_options, one_of
 from hardrl.tasks.task import Task
+from hardrl.types import Options, Space
 
 SWITCHES = ("observation", "reward", "goal")
 _ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"ppo": PPO, "dqn": BatchedDqn, "her": HindsightDqn}
@@ -35,10 +36,11 @@ _TRANSITION_BYTES = 128  # beside the two observations: action, reward, flags an
 class Recipe:
     algorithm: type[BaseAlgorithm]
     n_envs: int
-    arguments: dict[str, Any]
+    arguments: Options
 
-    def build(self, envs: VecEnv, **changes: Any) -> BaseAlgorithm:
-        model = self.algorithm(env=envs, **(self.arguments | changes))
+    def build(self, envs: VecEnv, **changes: object) -> BaseAlgorithm:
+        arguments: Options = {**self.arguments, **changes}
+        model = self.algorithm(env=envs, **arguments)
         policy: Any = model.policy
         if isinstance(policy.optimizer, FlatAdam):
             # The library walks the module tree at every update, to find the weights and to switch a
@@ -55,7 +57,7 @@ def library_options(name: str) -> list[str]:
     return [key for key in keyword_options(PPO if name == "ppo" else DQN, 0) if key not in _SET_BY_HARDRL]
 
 
-def make_recipe(name: str, task: Task, space: spaces.Space[Any], options: dict[str, Any]) -> Recipe:
+def make_recipe(name: str, task: Task, space: Space, options: Options) -> Recipe:
     """`space` holds the observations as the model will get them."""
     given = {
         key: value if key in _SCHEDULES and callable(value) else checked_value(key, value)
@@ -87,24 +89,20 @@ def make_recipe(name: str, task: Task, space: spaces.Space[Any], options: dict[s
         "device": "cpu",
         "seed": task.seed,
     }
-    return Recipe(_ALGORITHMS[name], n_envs, common | arguments)
+    return Recipe(_ALGORITHMS[name], n_envs, {**common, **arguments})
 
 
-def _ppo_arguments(
-    task: Task, space: spaces.Space[Any], n_envs: int, given: dict[str, Any]
-) -> dict[str, Any]:
+def _ppo_arguments(task: Task, space: Space, n_envs: int, given: Options) -> Options:
     """By default, two episodes of every copy in a rollout, which is split into four batches."""
     step_bytes = n_envs * (4 * input_width(space) + _TRANSITION_BYTES)
     n_steps = given.get("n_steps", 2 * max(1, min(task.horizon, BUFFER_BYTES // (2 * step_bytes))))
     limits.check_bytes(f"a rollout of {n_steps:,} steps", n_steps * step_bytes)
     rollout = n_steps * n_envs
     batches = next((count for count in (4, 2) if rollout % count == 0 and rollout >= 2 * count), 1)
-    return {"n_steps": n_steps, "batch_size": rollout // batches, "gamma": _discount(task, 0.99)} | given
+    return {"n_steps": n_steps, "batch_size": rollout // batches, "gamma": _discount(task, 0.99), **given}
 
 
-def _dqn_arguments(
-    task: Task, space: spaces.Space[Any], n_envs: int, given: dict[str, Any]
-) -> dict[str, Any]:
+def _dqn_arguments(task: Task, space: Space, n_envs: int, given: Options) -> Options:
     """By default, four random episodes first, constant exploration, and room for the whole budget."""
     transition_bytes = 2 * stored_bytes(space) + _TRANSITION_BYTES
     # Hindsight relabels whole episodes, so the buffer must hold a finished one beside the current one.
@@ -112,16 +110,16 @@ def _dqn_arguments(
     fitting = max(least, min(task.remaining * task.horizon, BUFFER_BYTES // transition_bytes))
     size = limits.whole_number("buffer_size", given.get("buffer_size", fitting), least=least)
     limits.check_bytes(f"a replay buffer of {size:,} steps", size * transition_bytes)
-    defaults = {
+    return {
         "buffer_size": size,
         "learning_starts": 4 * task.horizon,
         "exploration_initial_eps": given["exploration_final_eps"],
         "gamma": _discount(task, 0.98),
+        **given,
     }
-    return defaults | given
 
 
-def _with_hindsight(task: Task, given: dict[str, Any]) -> dict[str, Any]:
+def _with_hindsight(task: Task, given: dict[str, object]) -> Options:
     """By default, 4H random episodes first: with fewer goals, the network just learns them by heart."""
     warm_up = task.horizon * min(4 * task.horizon, task.remaining // 4)
     relabelling = {key: given.pop(key) for key in ("goal_selection_strategy", "n_sampled_goal")}

@@ -1,7 +1,6 @@
 """AlphaZero for one player (Silver et al., 2018), with rewards along the way."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from hardrl.agents.needs import needs
 from hardrl.agents.neural.extra import require_extra
@@ -10,7 +9,7 @@ from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.types import Policy
 
 
-def _check(task: SimulatorTask, **options: Any) -> None:
+def _check(task: SimulatorTask, **options: object) -> None:
     require_extra("alphazero")
     from hardrl.agents.neural.games import check
 

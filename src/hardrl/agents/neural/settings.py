@@ -10,6 +10,7 @@ from gymnasium import spaces
 from hardrl import limits
 from hardrl.errors import InputError
 from hardrl.options import real_number
+from hardrl.types import Space
 
 # What a buffer may take unless an option sizes it. Every worker of a sweep has its own.
 BUFFER_BYTES = 256 * 2**20
@@ -29,7 +30,7 @@ _AMOUNTS = (
 )  # fmt: skip
 
 
-def checked_value(name: str, value: Any) -> Any:
+def checked_value(name: str, value: object) -> Any:
     """`value` as the type that the setting `name` has, or an InputError."""
     if name in _LEAST_COUNTS:
         return limits.whole_number(name, value, least=_LEAST_COUNTS[name])
@@ -42,14 +43,14 @@ def checked_value(name: str, value: Any) -> Any:
     return value
 
 
-def input_width(space: spaces.Space[Any]) -> int:
+def input_width(space: Space) -> int:
     """How many numbers a network is given for one observation."""
     if not space.is_np_flattenable:
         raise InputError(f"a neural agent needs observations of a fixed size, not {space}")
     return spaces.flatdim(space)
 
 
-def stored_bytes(space: spaces.Space[Any]) -> int:
+def stored_bytes(space: Space) -> int:
     """The size of one observation in a buffer, which keeps the space's own number type."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         return sum(map(stored_bytes, space.values() if isinstance(space, Mapping) else space))

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+import gymnasium
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
-from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs
 
 from hardrl.envs.dynamics import Array
 from hardrl.envs.vector import ProblemVectorEnv
 from hardrl.errors import InputError
 from hardrl.tasks.counted_envs import CountedVectorEnv
+from hardrl.types import VectorEnv
 
 Info = dict[str, Any]
 _TAKE_RESET_MASKS = (CountedVectorEnv, ProblemVectorEnv, SyncVectorEnv, AsyncVectorEnv)
@@ -24,8 +26,8 @@ class Sb3VecEnv(VecEnv):
     The copies share their attributes and methods, which are those of the vector environment.
     """
 
-    def __init__(self, envs: VectorEnv[Any, Any, Any]) -> None:
-        if not isinstance(envs, VectorEnv):
+    def __init__(self, envs: VectorEnv) -> None:
+        if not isinstance(envs, gymnasium.vector.VectorEnv):
             raise InputError(f"Sb3VecEnv takes a vector environment, such as task.make_vec(8), not {envs!r}")
         mode = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         if mode is AutoresetMode.NEXT_STEP and not isinstance(envs, _TAKE_RESET_MASKS):
@@ -36,7 +38,7 @@ class Sb3VecEnv(VecEnv):
         self.gymnasium_envs, self._restarts_itself = envs, mode is AutoresetMode.SAME_STEP
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
-    def reset(self) -> Any:
+    def reset(self) -> VecEnvObs:
         options = self._options[0]
         if any(other != options for other in self._options):
             raise InputError("the copies of a vector environment must all be reset with the same options")
@@ -50,7 +52,7 @@ class Sb3VecEnv(VecEnv):
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Any, Array, Array, list[Info]]:
+    def step_wait(self) -> tuple[VecEnvObs, Array, Array, list[Info]]:
         observations, rewards, terminated, truncated, info = self.gymnasium_envs.step(self._actions)
         rewards, dones = rewards.astype(np.float32), terminated | truncated
         if not np.count_nonzero(dones):
@@ -62,7 +64,9 @@ class Sb3VecEnv(VecEnv):
             self.reset_infos[i] = reset_infos[i]
         return _copied(observations), rewards, dones, infos
 
-    def _restart(self, observations: Any, info: Info, dones: Array) -> tuple[Any, list[Info], list[Info]]:
+    def _restart(
+        self, observations: VecEnvObs, info: Info, dones: Array
+    ) -> tuple[VecEnvObs, list[Info], list[Info]]:
         """The observations after the restart, the infos of the step, and those of the restart."""
         count, ended = self.num_envs, np.flatnonzero(dones).tolist()
         if self._restarts_itself:
@@ -81,17 +85,17 @@ class Sb3VecEnv(VecEnv):
     def close(self) -> None:
         self.gymnasium_envs.close()
 
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[object]:
         spaces = ("observation_space", "action_space")
         value = getattr(self.gymnasium_envs, f"single_{attr_name}" if attr_name in spaces else attr_name)
         return [value for _ in self._get_indices(indices)]
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         raise InputError(f"{attr_name} cannot be set through Sb3VecEnv; choose it in task.make_vec(n, ...)")
 
     def env_method(
-        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **named: Any
-    ) -> list[Any]:
+        self, method_name: str, *arguments: object, indices: VecEnvIndices = None, **named: object
+    ) -> list[object]:
         """Call a method of the vector environment, such as `compute_reward`, once for all of `indices`."""
         result = getattr(self.gymnasium_envs, method_name)(*arguments, **named)
         return [result for _ in self._get_indices(indices)]
@@ -103,7 +107,7 @@ class Sb3VecEnv(VecEnv):
         return self.gymnasium_envs.render() or [None] * self.num_envs
 
 
-def _copied(batch: Any, rows: int | slice = slice(None)) -> Any:
+def _copied(batch: VecEnvObs, rows: int | slice = slice(None)) -> Any:
     """Stable-Baselines3 keeps observations across a step, which `copy=False` would overwrite."""
     if isinstance(batch, np.ndarray):
         return batch[rows].copy()

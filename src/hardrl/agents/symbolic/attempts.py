@@ -1,7 +1,5 @@
 """Playing an assignment through the counted game. `bits` is int8 [n] in all of this package."""
 
-from typing import Any
-
 import numpy as np
 
 from hardrl.agents.symbolic.memory import cell
@@ -10,7 +8,7 @@ from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import uniform
 from hardrl.tasks.capabilities import GameTask, HasFormula
 from hardrl.tasks.game import CompiledEnv, play, restart
-from hardrl.types import Policy
+from hardrl.types import Observation, Policy
 
 # Compiled loops return to Python after about this many elementary steps.
 SLICE_WORK = 2**22
@@ -41,8 +39,8 @@ def play_attempt(game: CompiledEnv, bits: Array, steps: int) -> int:
 def following(bits: Array) -> Policy:
     """The policy that plays `bits`."""
 
-    def policy(observation: Any) -> int:
+    def policy(observation: Observation) -> int:
         flat = observation["observation"] if isinstance(observation, dict) else observation
-        return int(bits[np.count_nonzero(flat[: len(bits) - 1])])
+        return int(bits[np.count_nonzero(np.asarray(flat)[: len(bits) - 1])])
 
     return policy

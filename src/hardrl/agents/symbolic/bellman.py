@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from hardrl.agents.needs import needs, require
 from hardrl.agents.symbolic.attempts import AssignTask, following
@@ -25,7 +24,7 @@ def _check(
     arguments: tuple[str, ...],
     task: Task,
     weight: float = _EVEN,
-    prior: Any = None,
+    prior: object = None,
     memory: int = DEFAULT_MEMORY,
 ) -> None:
     real_number("weight", weight, _LEAST_WEIGHT, 1 - _LEAST_WEIGHT)

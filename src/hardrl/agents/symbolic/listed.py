@@ -1,8 +1,6 @@
 """Algorithms 1 and 2 on a list of Python functions."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -12,15 +10,16 @@ from hardrl.envs.noise import new_noise
 from hardrl.errors import InputError
 from hardrl.tasks.capabilities import GameTask
 from hardrl.tasks.priors.keys import Prefix, State, UniversalFunction, ValueFunction
+from hardrl.types import Function
 
 
-def checked_functions(name: str, functions: Any) -> Sequence[Callable[..., int]]:
+def checked_functions(name: str, functions: object) -> Sequence[Callable[..., int]]:
     if not isinstance(functions, list | tuple) or not functions or not all(map(callable, functions)):
         raise InputError(f"{name} must be a list of one or more functions, not {functions!r:.60}")
     return functions
 
 
-def evaluate(function: Callable[..., Any], *states: State) -> int:
+def evaluate(function: Function, *states: State) -> int:
     value = function(*states)
     if not (isinstance(value, int) or np.ndim(value) == 0) or value not in (0, 1):
         raise InputError(f"a value function must return 0 or 1, but one gave {value!r:.60} on {states!r:.60}")
@@ -47,10 +46,11 @@ def learn_listed(task: GameTask, functions: Sequence[UniversalFunction], hindsig
         bits = np.array(attempt, np.int8)
         if play_attempt(game, bits, len(bits)) != FAILURE:
             return bits
-        states: list[State] = [*(attempt[:i] for i in range(1, len(attempt) + 1)), False]
-        equations: list[tuple[State, State]] = [(state, True) for state in states[:-1]]
+        prefixes = [attempt[:i] for i in range(1, len(attempt) + 1)]
+        equations: list[tuple[Prefix, State]] = [(prefix, True) for prefix in prefixes]
         if hindsight:
-            equations += combinations(states, 2)
+            goals: list[State] = [*prefixes, False]
+            equations += [(prefix, goal) for prefix in prefixes for goal in goals[len(prefix) :]]
         functions = [v for v in functions if all(_holds(v, *pair, len(attempt)) for pair in equations)]
 
 
@@ -62,7 +62,7 @@ def _draw_attempt(functions: Sequence[UniversalFunction], noise: Array, n: int) 
     return prefix
 
 
-def _holds(v: UniversalFunction, state: Any, goal: State, n: int) -> bool:
+def _holds(v: UniversalFunction, state: Prefix, goal: State, n: int) -> bool:
     """v(a, b) = max(v(D(a, 0), b), v(D(a, 1), b)) on a failed attempt (equation 3; 1 for the goal True)."""
     children: list[State] = [(*state, 0), (*state, 1)] if len(state) < n else [False]
     return reaches(v, state, goal) == max(reaches(v, child, goal) for child in children)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
@@ -20,9 +19,9 @@ def check_memory(task: Task, memory: int = DEFAULT_MEMORY) -> None:
 
 
 @inline
-def cell(table: Array, place: int) -> Any:
+def cell(table: Array, place: int) -> int:
     """`table[place]` as an int64, so that callees keep one signature, with no test for a negative index."""
-    return np.int64(table[np.uint64(place)])
+    return int(np.int64(table[np.uint64(place)]))
 
 
 def grown(table: Array, rows: int, memory: int) -> Array:

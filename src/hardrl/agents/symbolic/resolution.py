@@ -5,7 +5,7 @@ conflict. The next attempt is worked out from the first variable at which it dif
 from the start.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -110,7 +110,7 @@ def _assign_until_conflict(nogoods: Nogoods, bits: Array, first: int) -> int:
 
 
 @inline
-def _open_conflict(nogoods: Nogoods, members: Array, progress: Any) -> None:
+def _open_conflict(nogoods: Nogoods, members: Array, progress: np.record) -> None:
     progress.ones_end = 0
     for bit in range(2):
         progress.zeros_end = progress.ones_end
@@ -152,7 +152,7 @@ def _insert_minimal(cells: Array, members: Array, start: int, end: int, nogood: 
 
 
 @inline
-def _resolve_next_pair(cells: Array, members: Array, progress: Any) -> int:
+def _resolve_next_pair(cells: Array, members: Array, progress: np.record) -> int:
     """Return the length of the resolvent."""
     progress.pairs_left -= 1
     zero, one = progress.pairs_left % progress.zeros_end, progress.pairs_left // progress.zeros_end
@@ -166,7 +166,7 @@ def _resolve_next_pair(cells: Array, members: Array, progress: Any) -> int:
 
 
 @inline
-def _learn_resolvents(nogoods: Nogoods, members: Array, progress: Any) -> None:
+def _learn_resolvents(nogoods: Nogoods, members: Array, progress: np.record) -> None:
     """File the resolvents, closing the gaps that subsumed ones left, and go back to the earliest."""
     cells = nogoods.cells
     cells[FREE] = progress.first_cell

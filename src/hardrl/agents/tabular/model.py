@@ -7,7 +7,7 @@ Shape letters: S states, A actions, E edges, H horizon.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -181,7 +181,7 @@ def _edge(model: Model, s: int, action: int, successor: int) -> int:
 
 
 @inline
-def q_value(state: Any, pair: Any) -> float:
+def q_value(state: np.record, pair: np.record) -> float:
     """With m and σ² the mean and variance of the n draws of r + V(s′), and U the state's ceiling:
 
         Q = m + min(U − m, √(2σ²L/n) + (U − m)·L/(n + L)),
@@ -246,7 +246,7 @@ def induct(model: Model) -> None:
 
 
 @inline
-def _set_value(model: Model, state: Any, value: float) -> None:
+def _set_value(model: Model, state: np.record, value: float) -> None:
     """Change V(s′), and with it the sums of every pair that has led to s′."""
     change, change_of_square = value - state.value, value * value - state.value * state.value
     state.value = value

@@ -5,7 +5,6 @@ Shape letters: B states in a batch, A actions, C draws, H horizon.
 
 from bisect import bisect_left
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Env, Observation, Policy
 
 _BATCH = 4096
 _STACK_BYTES = 2**26
@@ -72,20 +71,20 @@ class _Planner:
         self.task, self.draws, self.depth = task, draws, depth
         self._decided: dict[bytes, Array] = {}
 
-    def q_values(self, observation: Any) -> Array:
+    def q_values(self, observation: Observation) -> Array:
         key = as_key(self.task.observation_space, observation)
         if key not in self._decided:
             self._decided[key] = estimate_q(self.task, observation, self.draws, self.depth)
         return self._decided[key]
 
-    def act(self, observation: Any) -> int:
+    def act(self, observation: Observation) -> int:
         """The best action, or action 0 in a new state once the budget is spent."""
         try:
             return int(self.q_values(observation).argmax())
         except Stop:
             return 0
 
-    def play(self, env: Any) -> None:
+    def play(self, env: Env) -> None:
         observation, _ = env.reset()
         for _ in range(self.task.horizon):
             observation, _, terminated, truncated, _ = env.step(self.act(observation))
@@ -118,7 +117,7 @@ class _Nodes:
         np.add.at(self.q.reshape(-1), pairs, terms / self.draws)
 
 
-def estimate_q(task: SimulatorTask, observation: Any, draws: int, depth: int) -> Array:
+def estimate_q(task: SimulatorTask, observation: Observation, draws: int, depth: int) -> Array:
     """Q(s, a) = the mean over C draws of r + max_a′ Q(s′, a′), down to `depth` steps ahead. Returns [A].
 
     The tree is walked depth first, so only one batch of nodes a level is ever in memory.

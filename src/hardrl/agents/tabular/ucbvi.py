@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
-import gymnasium
 import numpy as np
 
 from hardrl import limits
@@ -34,7 +32,7 @@ from hardrl.options import real_number
 from hardrl.tasks.capabilities import GameTask, has
 from hardrl.tasks.game import HALTED, CompiledEnv, look, play, restart
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Env, Observation, Policy, Space
 
 BONUS = 0.15
 _SLICE_BACKUPS = 2**21
@@ -98,7 +96,7 @@ def _play_game(game: CompiledEnv, seen: Array, model: Model, noise: Array) -> No
                 break
 
 
-def _play_env(env: gymnasium.Env[Any, Any], model: Model, noise: Array) -> None:
+def _play_env(env: Env, model: Model, noise: Array) -> None:
     """Play one episode."""
     space, collected = env.observation_space, 0.0
     state = visit(model, _bytes(space, env.reset()[0]), 0, collected)
@@ -131,16 +129,16 @@ def _follow(
     return successor
 
 
-def _bytes(space: gymnasium.Space[Any], observation: Any) -> Array:
+def _bytes(space: Space, observation: Observation) -> Array:
     return as_vector(space, observation).view(np.uint8)
 
 
-def _table_policy(space: gymnasium.Space[Any], states: Array, actions: Array) -> Policy:
+def _table_policy(space: Space, states: Array, actions: Array) -> Policy:
     """An observation met at several levels acts as at the most visited. An unknown one takes action 0."""
     order = np.lexsort((-states["visits"], states["key"]))
     keys, actions = states["key"][order], actions[order]
 
-    def policy(observation: Any) -> int:
+    def policy(observation: Observation) -> int:
         key = np.uint64(fingerprint(_bytes(space, observation)))
         row = np.searchsorted(keys, key)
         return int(actions[row]) if row < len(keys) and keys[row] == key else 0

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from hardrl.envs.linear.block_mdp import BlockMdp
 from hardrl.envs.linear.linear_mdp import LinearMdp
 from hardrl.envs.linear.linear_mixture import LinearMixture
 from hardrl.envs.linear.locks import draw_kinds
+
+Member = TypeVar("Member")
 
 _RIVALS, _RIVAL_DECODERS = 63, 3
 _RIVAL_STATES = 30  # A rival's weights do not depend on its number of states, so a small one will do.
@@ -68,5 +70,5 @@ def _instances(rng: np.random.Generator) -> list[int]:
     return rng.integers(2**31, size=_RIVALS).tolist()
 
 
-def _shuffled(members: Sequence[Any], rng: np.random.Generator) -> list[Any]:
+def _shuffled(members: Sequence[Member], rng: np.random.Generator) -> list[Member]:
     return [members[index] for index in rng.permutation(len(members))]

@@ -1,10 +1,9 @@
 """`bilin_ucb`: the options, and the policy that it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
-from typing import Any
 
-from hardrl.agents.linear.bilin.choice import Parts, choose_parts
+from hardrl.agents.linear.bilin.choice import DiscrepancyOption, Parts, choose_parts
 from hardrl.agents.linear.bilin.episodes import Player
 from hardrl.agents.linear.bilin.loop import Iteration, Loop, Settings
 from hardrl.agents.needs import needs
@@ -12,10 +11,10 @@ from hardrl.errors import InputError
 from hardrl.limits import whole_number
 from hardrl.options import keyword_options, real_number
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Options, Policy
 
 
-def _prepare(player: Player, options: dict[str, Any]) -> tuple[Parts, Settings]:
+def _prepare(player: Player, options: Options) -> tuple[Parts, Settings]:
     lowest, highest = player.task.return_range
     if not (options["on_iteration"] is None or callable(options["on_iteration"])):
         raise InputError(f"on_iteration must be a function, not {options['on_iteration']!r}")
@@ -33,7 +32,7 @@ def _prepare(player: Player, options: dict[str, Any]) -> tuple[Parts, Settings]:
     return choose_parts(player, optimism, discrepancy, hypotheses, settings.epsilon, solves), settings
 
 
-def _check(task: Task, **options: Any) -> None:
+def _check(task: Task, **options: object) -> None:
     with closing(Player(task)) as player:
         _prepare(player, keyword_options(bilin_ucb, 1) | options)
 
@@ -43,8 +42,8 @@ def bilin_ucb(
     task: Task,
     *,
     optimism: str | None = None,
-    discrepancy: Any = None,
-    hypotheses: Any = None,
+    discrepancy: DiscrepancyOption = None,
+    hypotheses: Iterable[object] | None = None,
     epsilon: float = 0.05,
     z: float = 4.0,
     batch: int | None = None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from hardrl import limits
 from hardrl.agents.linear.bilin.assignments import (
@@ -13,7 +12,13 @@ from hardrl.agents.linear.bilin.assignments import (
     Nearest,
 )
 from hardrl.agents.linear.bilin.continuous import Continuous
-from hardrl.agents.linear.bilin.discrepancies import Discrepancy, bellman_complete, bellman_rank, linear_qv
+from hardrl.agents.linear.bilin.discrepancies import (
+    Discrepancy,
+    Residuals,
+    bellman_complete,
+    bellman_rank,
+    linear_qv,
+)
 from hardrl.agents.linear.bilin.episodes import Player
 from hardrl.agents.linear.bilin.finite import Finite
 from hardrl.agents.linear.bilin.hypotheses import as_hypothesis, as_list, is_pair
@@ -26,6 +31,8 @@ from hardrl.errors import InputError
 from hardrl.options import one_of
 from hardrl.tasks.capabilities import FlipTask, HasMixtureModel, LinearTask, has
 from hardrl.tasks.task import Task
+
+DiscrepancyOption = str | Residuals | Discrepancy | None
 
 _LINEAR_QV, _MIXTURE = "linear-qv", "linear-mixture"
 _DISCREPANCIES = {
@@ -49,7 +56,12 @@ class Parts:
 
 
 def choose_parts(
-    player: Player, optimism: str | None, discrepancy: Any, hypotheses: Any, epsilon: float, solves: int
+    player: Player,
+    optimism: str | None,
+    discrepancy: DiscrepancyOption,
+    hypotheses: object,
+    epsilon: float,
+    solves: int,
 ) -> Parts:
     """The parts asked for, and in place of None those that suit the task. It takes no step."""
     if not (discrepancy is None or callable(discrepancy) or isinstance(discrepancy, Discrepancy)):
@@ -97,7 +109,7 @@ def _on_flip(player: Player, name: str) -> Assignments:
     return Assignments(task, player.start(), _ON_FLIP[name])
 
 
-def _finite(player: Player, discrepancy: Any, hypotheses: Any, epsilon: float) -> Parts:
+def _finite(player: Player, discrepancy: DiscrepancyOption, hypotheses: object, epsilon: float) -> Parts:
     task, start = player.task, player.start()
     if hypotheses is None and "prior:hypotheses" not in task.offers:
         raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -15,6 +15,7 @@ from hardrl.agents.linear.states import Features, States, key_of
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.tasks.task import Task
+from hardrl.types import Env, Observation
 
 ENDED = -1  # the state's number once an episode is over
 Chooser = Callable[[States], Array]  # an action for each state
@@ -66,7 +67,7 @@ class Player:
         """A start state. An episode counts from its first step, so this is free."""
         return self.features.states([copy.deepcopy(self.envs[0].reset()[0])])
 
-    def lanes(self, episodes: int) -> list[Any]:
+    def lanes(self, episodes: int) -> list[Env]:
         wanted = min(episodes, _BUILT_IN_LANES if "game" in self.task.offers else 1)
         self.envs += [self.task.make_env() for _ in range(wanted - len(self.envs))]
         return self.envs[:wanted]
@@ -82,7 +83,7 @@ class Rollouts:
     def __init__(self, player: Player, choose: Chooser, steps: float = inf) -> None:
         self._player, self._choose, self._horizon = player, choose, int(min(steps, player.task.horizon))
         self._numbers: dict[Hashable, int] = {}
-        self._observations: list[Any] = []
+        self._observations: list[Observation] = []
         self._keys: list[Hashable] = []
         self._chosen: list[int] = []
         self._steps: list[tuple[int, int, int, int, float]] = []  # episode, level, state, action, reward
@@ -115,7 +116,7 @@ class Rollouts:
         to[:, :-1] = at[:, 1:]
         return Batch(self._states_from(0), at, to, actions, rewards)
 
-    def _play_together(self, envs: list[Any], uniform_at: int | None) -> None:
+    def _play_together(self, envs: list[Env], uniform_at: int | None) -> None:
         player, chosen, steps, last = self._player, self._chosen, self._steps, self._horizon - 1
         live = [(self.episodes + lane, env, self._number(env.reset()[0])) for lane, env in enumerate(envs)]
         level = 0
@@ -134,7 +135,7 @@ class Rollouts:
             live, level = following, level + 1
         self.episodes += len(envs)
 
-    def _number(self, observation: Any) -> int:
+    def _number(self, observation: Observation) -> int:
         key = key_of(observation)
         number = self._numbers.get(key)
         if number is None:

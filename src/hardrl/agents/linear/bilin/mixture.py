@@ -22,7 +22,7 @@ class MixturePlanner:
 
     def hypothesis(self, weights: Array) -> Hypothesis:
         def q(states: States) -> Array:
-            levels, indices = np.transpose(states.observations)
+            levels, indices = np.array(states.observations).T
             return self._plan(tuple(weights))[levels, indices]
 
         return Hypothesis(q, weights)
@@ -30,7 +30,7 @@ class MixturePlanner:
     def residuals(self, g: Hypothesis, f: Hypothesis, steps: Steps) -> Array:
         """R(s, a) + Σ_k θ_{g,k}·(P_k V_f)(s, a) − r − V_f(s′). The values are those of f, which played."""
         model, values = self._model, self._plan(tuple(f.parameters)).max(axis=2)
-        levels, indices = np.transpose(steps.states.observations)
+        levels, indices = np.array(steps.states.observations).T
         level, state, action = levels[steps.at], indices[steps.at], steps.actions
         later = values[level[:, None] + 1, model.successors[:, state, action]]  # [d, n, C]
         expected = g.parameters @ (model.probabilities[:, state, action] * later).sum(axis=2)
