@@ -30,7 +30,7 @@ class PlanningTask(ActionFeatureTask, HasSimulator): ...
 
 def test_mypy_rejects_features_that_are_not_declared(tmp_path, monkeypatch):
     source = Path(hardrl.__file__).parent
-    files = [source / name for name in ("tasks/task.py", "tasks/capabilities.py", "agents/needs.py")]
+    files = [source / "tasks", source / "agents/needs.py"]
     for kind in ("Task", "SimulatorTask", "ActionFeatureTask"):
         files.append(tmp_path / f"takes_{kind}.py")
         files[-1].write_text(AGENT.format(kind))

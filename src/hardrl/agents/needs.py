@@ -9,7 +9,7 @@ from typing import Concatenate, TypeVar, cast
 from gymnasium import spaces
 
 from hardrl.errors import InputError
-from hardrl.options import check_options
+from hardrl.options import check_options, keyword_options
 from hardrl.tasks.capabilities import Capable, required_names
 from hardrl.tasks.task import Task
 from hardrl.types import Function, Options, Space
@@ -23,8 +23,8 @@ def needs(
     """Make an agent take any task, and refuse one that lacks a capability in the annotation of its task.
 
     `names` are further names that `task.offers` must hold, or "discrete actions". `check(task, **options)`
-    may refuse more with an InputError, and must take no step. The agent gains the attribute `check`, with
-    the same signature, which also runs whenever it is called.
+    gets every option, defaults included, may refuse more with an InputError, and must take no step. The
+    agent gains the attribute `check`, which takes what the agent takes and runs whenever it is called.
     """
 
     def decorate(agent: Callable[..., Result]) -> Callable[Concatenate[Task, ...], Result]:
@@ -34,7 +34,7 @@ def needs(
             check_options(name, agent, 1, options)
             require(name, task, _annotated_task(agent), *names)
             if check:
-                check(task, **options)
+                check(task, **keyword_options(agent, 1) | options)
 
         @functools.wraps(agent)
         def checked(task: Task, **options: object) -> Result:
@@ -56,7 +56,7 @@ def check_pairing(agent: Function, task: Task, options: Options) -> None:
 
 
 def require(agent: str, task: Task, kind: Callable[..., Capable], *names: str) -> Capable:
-    """`task` as the class `kind`, or a refusal that lists what it lacks of that and of `names`."""
+    """`task` as the type `kind`, or a refusal that lists what it lacks of that and of `names`."""
     offered = set(task.offers)
     if "discrete actions" in names and _counts_from_zero(task.action_space):
         offered.add("discrete actions")

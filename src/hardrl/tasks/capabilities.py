@@ -17,7 +17,7 @@ from hardrl.tasks.game import CompiledEnv
 from hardrl.tasks.task import Task
 from hardrl.types import Observation
 
-Capable = TypeVar("Capable", bound=Task)
+Capable = TypeVar("Capable")
 
 
 class HasGame(Protocol):
@@ -72,9 +72,6 @@ class SimulatorTask(Task, HasSimulator): ...
 class ActionFeatureTask(Task, HasActionFeatures): ...
 
 
-class LinearTask(Task, HasFeatures): ...
-
-
 class FlipTask(Task, HasFormula, HasFlipHypotheses):
     """Every task that has flip's hypotheses has these too, so a refusal need not name them."""
 
@@ -91,5 +88,5 @@ def required_names(kind: object) -> list[str]:
 
 
 def has(task: Task, kind: Callable[..., Capable]) -> TypeGuard[Capable]:
-    """Whether `task` offers all that the class `kind` adds. mypy takes no abstract class as a `type`."""
+    """Whether `task` offers all that `kind` requires. mypy takes a protocol as a Callable, not a `type`."""
     return task.offers.issuperset(required_names(kind))

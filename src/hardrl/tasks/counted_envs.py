@@ -3,7 +3,7 @@
 import copy
 import zlib
 from collections.abc import Sequence
-from typing import Any, NoReturn, Self, SupportsFloat, TypeAlias
+from typing import Any, Self, SupportsFloat, TypeAlias
 
 import gymnasium
 import numpy as np
@@ -16,7 +16,7 @@ from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import derive_seed
 from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv
-from hardrl.tasks.counting.counter import Counter, left_process
+from hardrl.tasks.counting.counter import Counter, StaysInProcess
 from hardrl.tasks.counting.layout import EPISODE
 from hardrl.tasks.counting.rules import admit_lanes, count_lanes, count_one
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
@@ -24,7 +24,7 @@ from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 Seed: TypeAlias = "int | Sequence[Seed] | None"  # A vector environment takes one for each copy.
 
 
-class _Counted:
+class _Counted(StaysInProcess):
     """No wrapper: `unwrapped` ends here, so steps through it count and it leads to no ground truth."""
 
     def _hold(self, inner: Any, counter: Counter, noise_seed: int, lanes: int) -> None:
@@ -34,6 +34,7 @@ class _Counted:
         self._native = isinstance(inner, ProblemEnv | ProblemVectorEnv)
         self.observation_space = inner.observation_space
         self.action_space = inner.action_space
+        self.action_space.seed(derive_seed("actions", noise_seed))
         self.metadata, self.render_mode = dict(inner.metadata), inner.render_mode
         self.np_random = np.random.default_rng(derive_seed("wrappers", noise_seed))
         first = inner.envs[0] if isinstance(inner, SyncVectorEnv) else inner
@@ -63,16 +64,12 @@ class _Counted:
     def __copy__(self) -> Self:
         return self.__deepcopy__({})
 
-    def __reduce__(self) -> NoReturn:
-        raise left_process()
-
 
 class CountedEnv(_Counted, Env):
     def __init__(self, inner: Env, counter: Counter, noise_seed: int) -> None:
         self._hold(inner, counter, noise_seed, 1)
         self._count = entry_point(count_one, counter.arrays, self._lanes, 0, 0.0, False, False)
         self._ended = True
-        self.action_space.seed(derive_seed("actions", noise_seed))
 
     def reset(
         self, *, seed: int | None = None, options: Options | None = None
@@ -114,7 +111,6 @@ class CountedVectorEnv(_Counted, VectorEnv):
         self._no_regrets, self._none = np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
         example = np.zeros(1, np.int64), self._no_regrets, self._none, self._none, False
         self._count = entry_point(count_lanes, counter.arrays, self._lanes, *example)
-        self.action_space.seed(derive_seed("actions", noise_seed))
 
     def reset(
         self, *, seed: Seed = None, options: Options | None = None

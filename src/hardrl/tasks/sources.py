@@ -33,13 +33,8 @@ class ProblemSource:
         self.problem, self.priors = problem, priors
         self.horizon, self.return_range = problem.horizon, problem.return_range
         self.observation_space = problem.observation_space
-        self.offers = {
-            "known horizon",
-            "simulate",
-            "game",
-            *problem.offered,
-            *(f"prior:{name}" for name in priors),
-        }
+        self.offers = {"known horizon", "simulate", "game", *problem.offered}
+        self.offers |= {f"prior:{name}" for name in priors}
         self.as_batch = problem.as_batch
 
     @cached_property
@@ -120,9 +115,7 @@ class UserEnvSource:
         copy: bool = True,
         **options: object,
     ) -> VectorEnv:
-        makers = [partial(self.make_env, **options)] * limits.whole_number(
-            "num_envs", num_envs, most=limits.BATCH
-        )
+        makers = [partial(self.make_env, **options)] * num_envs
         envs = SyncVectorEnv(makers, copy=copy, autoreset_mode=autoreset(autoreset_mode))
         if len({id(env.unwrapped) for env in envs.envs}) < num_envs:
             raise InputError("the function that makes the environment must return a new one on every call")

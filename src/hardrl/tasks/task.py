@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from hardrl.options import one_of, parse_spec, real_number
 from hardrl.records.runs import CUT_EPISODES, DIAGNOSTICS, RUN_COLUMNS
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv, seeded_copy
 from hardrl.tasks.counted_simulator import CountedSimulator
-from hardrl.tasks.counting.counter import Counter, left_process
+from hardrl.tasks.counting.counter import Counter, StaysInProcess
 from hardrl.tasks.families import built_in_family, family_of, problem_source
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.sources import EnvSource, UserEnvSource
@@ -47,7 +47,7 @@ def _as_json(values: Options) -> Options:
     return json.loads(json.dumps(_plain(values), default=repr, skipkeys=True))
 
 
-class Task:
+class Task(StaysInProcess):
     """One problem, a budget of episodes, and the count of what is spent.
 
     Beyond the methods here, a task has those of these attributes that `offers` names:
@@ -179,7 +179,8 @@ class Task:
 
     def make_vec(self, n: int, **options: Any) -> VectorEnv:
         """`n` counted environments that step together. It also takes `autoreset_mode` and `copy`."""
-        self._note(options, limits.whole_number("num_envs", n, most=limits.BATCH))
+        n = limits.whole_number("num_envs", n, most=limits.BATCH)
+        self._note(options, n)
         return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
 
     def _game(self) -> CompiledEnv:
@@ -239,12 +240,6 @@ class Task:
 
     if not TYPE_CHECKING:  # For mypy, a task has only the capabilities that an agent declares.
         game, __getattr__ = _game, _offered
-
-    def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        return self
-
-    def __reduce__(self) -> NoReturn:
-        raise left_process()
 
 
 def agent_seed(size: int, seed: int) -> int:

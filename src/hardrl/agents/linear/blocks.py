@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardrl.agents.giving_up import give_up
+from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.linear.replay import Edge, Graph, Node, RandomTransitions
 from hardrl.agents.linear.spanner import barycentric_spanner
 from hardrl.agents.observations import as_key
@@ -40,19 +40,16 @@ def chain_blocks(task: ActionFeatureTask, length: int, draws: int | None) -> Pol
     graph, decisions = Graph(task), dict[bytes, int]()
     reserve = (1 - SHARE_OF_BUDGET) * task.remaining
     node: Node | None = graph.start
-    try:
-        with suppress(Stop):
-            while node:
-                blocks = _explore(task, graph, node, length)
-                # Each plan has one block fewer than the one before, and so costs less.
-                plans_left = math.ceil((task.horizon - node.level) / length)
-                _sample(graph, blocks, draws, (task.remaining - reserve) * 2 / (plans_left + 1))
-                q = _back_up(blocks)
-                if node is graph.start:
-                    task.record(value_estimate=max(q[edge] for edge in node.edges))
-                node = _follow(node, q, length, decisions)
-    except RandomTransitions:
-        give_up(task, "blocks need deterministic transitions, but the same actions led to different states")
+    with suppress(Stop), giving_up_on(task, RandomTransitions):
+        while node:
+            blocks = _explore(task, graph, node, length)
+            # Each plan has one block fewer than the one before, and so costs less.
+            plans_left = math.ceil((task.horizon - node.level) / length)
+            _sample(graph, blocks, draws, (task.remaining - reserve) * 2 / (plans_left + 1))
+            q = _back_up(blocks)
+            if node is graph.start:
+                task.record(value_estimate=max(q[edge] for edge in node.edges))
+            node = _follow(node, q, length, decisions)
     return lambda observation: decisions.get(as_key(task.observation_space, observation), 0)
 
 

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
 from itertools import count
 from math import inf
 
@@ -13,18 +12,13 @@ from hardrl.envs.dynamics import Array
 Inspection = Callable[[Array], tuple[Sequence[Hashable], Sequence[Hashable]]]
 
 
-@dataclass(order=True)
-class _Node:
-    priority: tuple[float, int]  # minus the bound, and newest first among equals
-    commitments: tuple[Hashable, ...] = field(compare=False)
-
-
 class Tree:
     """The open nodes, which cover every feasible point. They stay valid while constraints only accumulate."""
 
     def __init__(self) -> None:
         self.last_point: Array | None = None  # the latest solution of a node, accepted or not
-        self._open: list[_Node] = []
+        # A heap of (−bound, −age, commitments): the highest bound comes first, and the newest among equals.
+        self._open: list[tuple[float, int, tuple[Hashable, ...]]] = []
         self._ages = count()
         self._undecided = -inf
         self._push((), inf)
@@ -32,7 +26,7 @@ class Tree:
     @property
     def bound(self) -> float:
         """No feasible point is worth more. It is −inf once none is left."""
-        return max(self._undecided, -self._open[0].priority[0] if self._open else -inf)
+        return max(self._undecided, -self._open[0][0] if self._open else -inf)
 
     def search(
         self, program: Program, inspect: Inspection, floor: float, solves: int, gain: float = inf
@@ -43,9 +37,9 @@ class Tree:
         It dives from the node of the highest bound, and starts again from the top when a dive fails.
         """
         limit, best, self.last_point = program.solves + solves, None, None
-        while self._open and -self._open[0].priority[0] > floor and program.solves < limit:
-            node = heapq.heappop(self._open)
-            point = self._dive(program, inspect, floor, node.commitments, -node.priority[0])
+        while self._open and -self._open[0][0] > floor and program.solves < limit:
+            cost, _, commitments = heapq.heappop(self._open)
+            point = self._dive(program, inspect, floor, commitments, -cost)
             if point is not None:
                 best, floor = point, float(program.objective @ point) + gain
         return best
@@ -84,4 +78,4 @@ class Tree:
             program.commit(commitments)
 
     def _push(self, commitments: tuple[Hashable, ...], bound: float) -> None:
-        heapq.heappush(self._open, _Node((-bound, -next(self._ages)), commitments))
+        heapq.heappush(self._open, (-bound, -next(self._ages), commitments))

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from hardrl import limits
+from hardrl.agents.arrays import distinct_rows, padded
 from hardrl.agents.giving_up import give_up
 from hardrl.agents.linear.blocks import MOST_DRAWS, SHARE_OF_BUDGET, chain_blocks
 from hardrl.agents.linear.levels import LevelFit, LevelledPolicy
@@ -36,7 +37,7 @@ def _without_blocks(task: Task) -> _ListedTask:
     return listed
 
 
-def _check(task: Task, *, draws: int | None = None, blocks: bool | int = False) -> None:
+def _check(task: Task, *, draws: int | None, blocks: bool | int) -> None:
     if draws is not None:
         limits.whole_number("draws", draws, most=limits.BUDGET)
     if blocks is False:
@@ -121,13 +122,8 @@ def _labels(
 
 def _values(task: ActionFeatureTask, fit: LevelFit, observations: Array) -> Array:
     """max_a ŵ·φ(s, a) [B], with the features of each distinct state computed once."""
-    flat = np.ascontiguousarray(observations).reshape(len(observations), -1)
-    _, firsts, inverse = np.unique(
-        flat.view(f"V{flat[0].nbytes}").ravel(), return_index=True, return_inverse=True
-    )
-    values = [
-        fit.q_values(part[..., fit.columns]).max(axis=1) for part in _features(task, observations[firsts])
-    ]
+    distinct, inverse = distinct_rows(observations)
+    values = [fit.q_values(part[..., fit.columns]).max(axis=1) for part in _features(task, distinct)]
     return np.concatenate(values)[inverse]
 
 
@@ -149,6 +145,4 @@ def _nonzero_features(task: ActionFeatureTask, states: Array) -> tuple[Array, Ar
         columns = np.append(columns, np.setdiff1d(used, columns))
         limits.check_bytes(f"the features of {len(states):,} states", 8 * pairs * len(columns))
         parts.append(features.reshape(-1, features.shape[-1])[:, columns])
-    return columns, np.concatenate(
-        [np.pad(part, ((0, 0), (0, len(columns) - part.shape[1]))) for part in parts]
-    )
+    return columns, np.concatenate([padded(part, len(part), len(columns)) for part in parts])

@@ -6,14 +6,14 @@ Under the true θ, Δ_a is 0 for an optimal action and negative for the rest.
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
+from hardrl.agents.arrays import distinct_rows
 from hardrl.agents.linear.confidence import radius
 from hardrl.agents.linear.states import Features, key_of
 from hardrl.agents.linear.whitening import Whitening
+from hardrl.agents.observations import count_actions
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.capabilities import HasStateFeatures, SimulatorTask
@@ -43,10 +43,7 @@ class Simulator:
 
     def __init__(self, task: PlanningTask, draws: int) -> None:
         self.task, self.draws, self.features = task, draws, Features(task)
-        self.num_actions, self.spread = (
-            int(cast(Discrete, task.action_space).n),
-            float(np.ptp(task.return_range)),
-        )
+        self.num_actions, self.spread = count_actions(task), float(np.ptp(task.return_range))
         self.tolerance = 2 * self.spread / np.sqrt(draws)  # τ: four standard errors at the most
 
     def psi(self, observation: Observation) -> Array:
@@ -63,10 +60,8 @@ class Simulator:
         successors, rewards, ended = self.step(batch, np.full(count, action))
         psi, reached = np.zeros((1, len(self.psi(observation)))), np.zeros(count, int)
         if not ended.all():
-            live = np.ascontiguousarray(successors[~ended])
-            rows = live.reshape(len(live), -1).view(f"V{live[0].nbytes}").ravel()
-            _, firsts, numbers = np.unique(rows, return_index=True, return_inverse=True)
-            psi, reached[~ended] = np.vstack([psi, self.features.states(list(live[firsts])).psi]), numbers + 1
+            live, numbers = distinct_rows(successors[~ended])
+            psi, reached[~ended] = np.vstack([psi, self.features.states(list(live)).psi]), numbers + 1
         return rewards, psi, reached
 
     def differences(self, observation: Observation, seen: Whitening) -> Differences:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
+from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.linear.levels import LevelledPolicy
 from hardrl.agents.linear.lsvi_level import Level, TooLarge
 from hardrl.agents.needs import needs
@@ -15,16 +15,14 @@ from hardrl.tasks.capabilities import ActionFeatureTask
 from hardrl.tasks.task import Task
 from hardrl.types import Env, Policy
 
-BONUS, STALENESS = 0.1, 0.1
 
-
-def _check(task: Task, *, bonus: float = BONUS, staleness: float = STALENESS) -> None:
+def _check(task: Task, *, bonus: float, staleness: float) -> None:
     real_number("bonus", bonus, least=0, most=1e9)
     real_number("staleness", staleness, least=0)
 
 
 @needs("discrete actions", check=_check)
-def lsvi_ucb(task: ActionFeatureTask, *, bonus: float = BONUS, staleness: float = STALENESS) -> Policy:
+def lsvi_ucb(task: ActionFeatureTask, *, bonus: float = 0.1, staleness: float = 0.1) -> Policy:
     """Least-squares value iteration with a bonus; it needs a linear MDP, not merely a linear Q*.
 
     All targets are computed anew once the steps since the last fit have squared widths that sum to
@@ -32,16 +30,13 @@ def lsvi_ucb(task: ActionFeatureTask, *, bonus: float = BONUS, staleness: float 
     """
     levels = [Level(task) for _ in range(task.horizon)]
     env, episodes, fits = task.make_env(), 0, 0
-    try:
-        with suppress(Stop):
-            while task.remaining:
-                if not fits or max(level.news for level in levels) >= staleness:
-                    fits += 1
-                    _fit_backwards(levels, bonus * math.log(2 + episodes))
-                _play(env, levels)
-                episodes += 1
-    except TooLarge:
-        give_up(task, OUT_OF_MEMORY)
+    with suppress(Stop), giving_up_on(task, TooLarge):
+        while task.remaining:
+            if not fits or max(level.news for level in levels) >= staleness:
+                fits += 1
+                _fit_backwards(levels, bonus * math.log(2 + episodes))
+            _play(env, levels)
+            episodes += 1
     _fit_backwards(levels, None)
     task.record(fits=fits)
     if levels[0].rows:

@@ -9,6 +9,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from hardrl import limits
+from hardrl.agents.arrays import padded
+from hardrl.agents.giving_up import OUT_OF_MEMORY
 from hardrl.agents.linear.levels import LevelFit
 from hardrl.agents.observations import as_key, count_actions
 from hardrl.envs.dynamics import Array
@@ -107,10 +109,8 @@ class Level:
         if row == len(self.q):
             shape = 2 * row + 1, len(features)
             self._features = self._grown(self._features, *shape, len(self.columns))
-            self.q, self._squared_widths = (
-                self._grown(self.q, *shape),
-                self._grown(self._squared_widths, *shape),
-            )
+            self.q = self._grown(self.q, *shape)
+            self._squared_widths = self._grown(self._squared_widths, *shape)
         self._features[row] = features[:, self.columns]
         self.q[row], self._squared_widths[row] = self._evaluate(self._features[row])
 
@@ -130,7 +130,5 @@ class Level:
     def _grown(self, array: Array, *shape: int) -> Array:
         # Each level has an equal share of the limit, and up to four large arrays.
         if 8 * math.prod(shape) > limits.ARRAY_BYTES / (4 * self._task.horizon):
-            raise TooLarge
-        grown = np.zeros(shape)
-        grown[tuple(map(slice, array.shape))] = array
-        return grown
+            raise TooLarge(OUT_OF_MEMORY)
+        return padded(array, *shape)

@@ -17,7 +17,8 @@ _SLICE_STEPS = 2**20
 
 
 class RandomTransitions(Exception):
-    """The same actions led to another state."""
+    def __str__(self) -> str:
+        return "blocks need deterministic transitions, but the same actions led to different states"
 
 
 @dataclass(eq=False)

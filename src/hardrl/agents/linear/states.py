@@ -1,7 +1,7 @@
 """Observations and their features, which are computed once however often a state recurs."""
 
 import pickle
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,17 +21,8 @@ def key_of(observation: Observation) -> Hashable:
     return observation if isinstance(observation, int | np.integer) else pickle.dumps(observation)
 
 
-def apply_to_all(
-    task: Task, function: Callable[[Observation], Array], observations: Sequence[Observation]
-) -> Array:
-    """A task's function on a list of observations. Dict and Tuple observations have no batch form."""
-    if task.observation_space.shape is None:
-        return np.array([function(observation) for observation in observations])
-    return np.asarray(function(np.array(observations)))
-
-
 class Features:
-    """A task's feature functions with a bounded memory."""
+    """A task's feature functions with a bounded memory. The caller requires those that it uses."""
 
     def __init__(self, task: Task) -> None:
         self._task, self._bytes = task, 0
@@ -48,7 +39,11 @@ class Features:
             key: seen for key, seen in zip(states.keys, states.observations, strict=True) if key not in known
         }
         if new:
-            found = apply_to_all(self._task, getattr(self._task, name), list(new.values())).astype(float)
+            function, observations = getattr(self._task, name), list(new.values())
+            if self._task.observation_space.shape is None:  # Dict and Tuple observations have no batch form.
+                found = np.array([function(observation) for observation in observations], float)
+            else:
+                found = np.array(function(np.array(observations)), float)
             known.update(zip(new, found, strict=True))
             self._bytes += found.nbytes + _BYTES_PER_ENTRY * len(new)
         limits.check_bytes(

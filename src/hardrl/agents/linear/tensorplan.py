@@ -37,7 +37,7 @@ _SOLVES_PER_STEP = 2000
 _ROUNDING = 1e-9
 
 
-def _check(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000) -> None:
+def _check(task: Task, *, draws: int | None, rollouts: int, solves: int) -> None:
     require_arrays("tensorplan", task)
     limits.whole_number("draws", _DRAWS if draws is None else draws, most=10**9)
     limits.whole_number("rollouts", rollouts, most=limits.BATCH)

@@ -1,7 +1,7 @@
 """Adam on one vector that holds all of a network's weights."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import torch
 
@@ -9,7 +9,8 @@ import torch
 class FlatAdam:
     """The update of `torch.optim.Adam`, which on a small network spends most of its time on bookkeeping.
 
-    The parameters and their gradients become views of `weights` and `weights.grad`.
+    The parameters and their gradients become views of `weights` and `weights.grad`. benchmarks/neural.py
+    measures the gain.
     """
 
     def __init__(self, parameters: Iterable[torch.nn.Parameter], lr: float, eps: float = 1e-8) -> None:
@@ -24,6 +25,9 @@ class FlatAdam:
         self.param_groups = [{"lr": lr}]  # where Stable-Baselines3 sets the rate
         self._mean, self._square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self._eps, self._steps = eps, 0
+
+    def parameters(self) -> Iterator[torch.Tensor]:
+        yield self.weights
 
     def zero_grad(self) -> None:
         self._gradient.zero_()

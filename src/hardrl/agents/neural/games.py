@@ -9,13 +9,8 @@ from hardrl.agents.neural.network import PolicyValueNetwork
 from hardrl.agents.neural.observations import Rows, rows_of
 from hardrl.agents.neural.runtime import isolated
 from hardrl.agents.neural.search import Search
-from hardrl.agents.neural.settings import (
-    BUFFER_BYTES,
-    check_network,
-    checked_value,
-    input_width,
-    stored_bytes,
-)
+from hardrl.agents.neural.settings import BUFFER_BYTES, check_network, checked_value, stored_bytes
+from hardrl.agents.observations import count_actions
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.capabilities import SimulatorTask
@@ -23,16 +18,14 @@ from hardrl.tasks.task import Task
 from hardrl.types import Observation, Options, Policy
 
 _GAMES_KEPT = 256  # by default; older games were played by a weaker search
-Move = tuple[
-    Observation, Array, float
-]  # an observation, the search's policy there, and the reward that followed
+Move = tuple[Observation, Array, float]  # with the search's policy there, and the reward that followed
 
 
 class Replay:
     """The latest positions, each with its search policy and the return that followed it."""
 
     def __init__(self, task: Task, rows: Rows, size: int | None) -> None:
-        num_actions = input_width(task.action_space)
+        num_actions = count_actions(task)
         position_bytes = stored_bytes(task.observation_space) + 4 * (num_actions + 1)
         size = size or max(1, min(_GAMES_KEPT * task.horizon, BUFFER_BYTES // position_bytes))
         limits.check_bytes(f"a replay buffer of {size:,} positions", size * position_bytes)
@@ -62,16 +55,10 @@ class Player:
         self._games = limits.whole_number(
             "n_envs", max(1, min(settings["n_envs"], task.remaining // 2)), most=limits.BATCH
         )
-        self._num_actions, self.rows = input_width(task.action_space), rows_of(task)
-        check_network(
-            self.rows.width,
-            settings["net_arch"],
-            self._num_actions + 1,
-            max(settings["batch_size"], self._games),
-        )
-        self.network = PolicyValueNetwork(
-            self.rows.width, settings["net_arch"], self._num_actions, settings["learning_rate"]
-        )
+        self._num_actions, self.rows = count_actions(task), rows_of(task)
+        inputs, hidden = self.rows.width, settings["net_arch"]
+        check_network(inputs, hidden, self._num_actions + 1, max(settings["batch_size"], self._games))
+        self.network = PolicyValueNetwork(inputs, hidden, self._num_actions, settings["learning_rate"])
         self._search = Search(
             task, self.rows, self.network.evaluate, self._games, settings["simulations"], settings["c_puct"]
         )

@@ -45,8 +45,7 @@ class Recipe:
         if isinstance(policy.optimizer, FlatAdam):
             # The library walks the module tree at every update, to find the weights and to switch a
             # training mode that no layer of a plain network has.
-            weights = [policy.optimizer.weights]
-            policy.parameters, policy.set_training_mode = lambda: iter(weights), lambda mode: None
+            policy.parameters, policy.set_training_mode = policy.optimizer.parameters, lambda mode: None
         if not model.tensorboard_log:  # the default logger would make a temporary folder, even when silent
             model.set_logger(Logger(None, [HumanOutputFormat(sys.stdout)] if model.verbose else []))
         return model
@@ -70,12 +69,8 @@ def make_recipe(name: str, task: Task, space: Space, options: Options) -> Recipe
     if not isinstance(policy_arguments, dict):
         raise InputError(f"policy_kwargs must be a dict, not {policy_arguments!r}")
     plain = not policy_arguments and "policy" not in given and given.get("device", "cpu") == "cpu"
-    if name == "ppo":
-        arguments = _ppo_arguments(task, space, n_envs, given)
-    else:
-        arguments = _dqn_arguments(
-            task, space, n_envs, _with_hindsight(task, given) if name == "her" else given
-        )
+    with_defaults = _ppo_arguments if name == "ppo" else _dqn_arguments
+    arguments = with_defaults(task, space, n_envs, _with_hindsight(task, given) if name == "her" else given)
     check_network(input_width(space), net_arch, input_width(task.action_space), arguments["batch_size"])
     if plain:
         # 1e-5 is the library's own ε for PPO.

@@ -7,7 +7,8 @@ import numpy as np
 from hardrl import limits
 from hardrl.agents.neural.observations import Rows
 from hardrl.agents.neural.puct import EDGE, NODE, Forest, descend, expand, plant
-from hardrl.agents.neural.settings import input_width, stored_bytes
+from hardrl.agents.neural.settings import stored_bytes
+from hardrl.agents.observations import count_actions
 from hardrl.compiling import entry_point
 from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import new_noise
@@ -15,9 +16,8 @@ from hardrl.tasks.task import Task
 
 Evaluate = Callable[[Array], tuple[Array, Array]]  # inputs to priors, float32 [B, A], and values [B]
 _MOVES_KEPT = 16  # a tree has room for this many moves' searches, and then starts again
-_RESOLUTION = (
-    0.01  # the smallest difference in value, as a share of the return's range, that is magnified fully
-)
+# The smallest difference in value, as a share of the return's range, that is magnified fully.
+_RESOLUTION = 0.01
 
 
 class Search:
@@ -27,7 +27,7 @@ class Search:
         self, task: Task, rows: Rows, evaluate: Evaluate, games: int, simulations: int, c_puct: float
     ) -> None:
         self._rows, self._evaluate, self._simulations = rows, evaluate, simulations
-        self._games, num_actions = np.arange(games), input_width(task.action_space)
+        self._games, num_actions = np.arange(games), count_actions(task)
         self._room = room = 1 + simulations * min(task.horizon, _MOVES_KEPT)
         node_bytes = num_actions * EDGE.itemsize + NODE.itemsize + stored_bytes(task.observation_space)
         limits.check_bytes(f"{games:,} search trees of {room:,} nodes", games * room * node_bytes)

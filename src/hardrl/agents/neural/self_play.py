@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from hardrl.agents.needs import needs
 from hardrl.agents.neural.extra import require_extra
-from hardrl.options import keyword_options
 from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.types import Policy
 
@@ -13,7 +12,7 @@ def _check(task: SimulatorTask, **options: object) -> None:
     require_extra("alphazero")
     from hardrl.agents.neural.games import check
 
-    check(task, keyword_options(alphazero, 1) | options)
+    check(task, options)
 
 
 @needs("discrete actions", check=_check)

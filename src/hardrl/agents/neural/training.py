@@ -16,7 +16,7 @@ from hardrl.agents.neural.vec_env import Sb3VecEnv
 from hardrl.errors import InputError, Stop
 from hardrl.options import one_of
 from hardrl.tasks.task import Task
-from hardrl.types import Env, Options, Policy, Space
+from hardrl.types import Env, Observation, Options, Policy, Space
 
 _GOAL_KEYS = {"observation", "achieved_goal", "desired_goal"}
 _HER_NEEDS = (
@@ -46,8 +46,8 @@ def check(name: str, task: Task, defaults: Options, options: Options) -> None:
         one_of(f"option of {name}", option, dict.fromkeys([*defaults, *library_options(name)]))
         if value is None and defaults.get(option) is not None:
             raise InputError(f"the option {option} of {name} needs a value")
-    view = _choose_view(name, task, {**defaults, **options})
-    recipe = make_recipe(name, task, view.model_space, {**defaults, **options})
+    view = _choose_view(name, task, options)
+    recipe = make_recipe(name, task, view.model_space, options)
     stand_in = DummyVecEnv([lambda: _Spaces(view.model_space, task.action_space)] * recipe.n_envs)
     try:
         # The first model also makes PyTorch's one-off imports, for which no run should be charged.
@@ -105,8 +105,8 @@ def _greedy_policy(network: BasePolicy, view: View, actions: Space) -> Policy:
     """It holds the network alone, so that the model's buffer is freed."""
     flattens, discrete = view.model_space is not view.space, isinstance(actions, spaces.Discrete)
 
-    def policy(observation: Any) -> object:
-        seen = spaces.flatten(view.space, observation) if flattens else observation
+    def policy(observation: Observation) -> object:
+        seen: Any = spaces.flatten(view.space, observation) if flattens else observation
         action, _ = network.predict(seen, deterministic=True)
         return action.item() if discrete and action.ndim == 0 else action
 

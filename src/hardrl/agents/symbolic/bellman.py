@@ -20,12 +20,7 @@ _LEAST_WEIGHT = 1e-6  # At 0 the right product would never be drawn.
 
 
 def _check(
-    name: str,
-    arguments: tuple[str, ...],
-    task: Task,
-    weight: float = _EVEN,
-    prior: object = None,
-    memory: int = DEFAULT_MEMORY,
+    name: str, arguments: tuple[str, ...], task: Task, weight: float, prior: object, memory: int
 ) -> None:
     real_number("weight", weight, _LEAST_WEIGHT, 1 - _LEAST_WEIGHT)
     check_memory(task, memory)

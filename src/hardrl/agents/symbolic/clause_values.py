@@ -15,9 +15,10 @@ from itertools import chain
 import numpy as np
 from gymnasium import spaces
 
+from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.needs import needs
 from hardrl.agents.symbolic.attempts import following, play_attempt
-from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, giving_up_when_full, grown
+from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, grown
 from hardrl.agents.symbolic.nogoods import (
     FREE,
     LENGTH,
@@ -48,7 +49,7 @@ _SWEPT, _REFUTED = -1, -2
 class _ScopesTask(GameTask, HasScopes): ...
 
 
-def _check(task: _ScopesTask, memory: int = DEFAULT_MEMORY) -> None:
+def _check(task: _ScopesTask, memory: int) -> None:
     check_memory(task, memory)
     space = task.observation_space
     shown = space["observation"] if isinstance(space, spaces.Dict) else space
@@ -67,7 +68,7 @@ def clause_values(task: _ScopesTask, *, memory: int = DEFAULT_MEMORY) -> Policy:
     bits = np.random.default_rng(task.seed).integers(2, size=n, dtype=np.int8)
     zeros, unseen = empty_nogoods(n, room=0), np.ones(len(scopes), np.bool_)
     task.record(unsatisfiable=False)
-    with giving_up_when_full(task):
+    with giving_up_on(task, MemoryError):
         while play_attempt(game, bits, n) == FAILURE:
             look(game)
             falsified = np.flatnonzero((game.observation[n:] < 0) & unseen)

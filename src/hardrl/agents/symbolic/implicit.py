@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.symbolic.attempts import SLICE_WORK, draw_bit, play_attempt
-from hardrl.agents.symbolic.memory import giving_up_when_full
 from hardrl.agents.symbolic.nogoods import Nogoods, is_vetoed, nogoods_of
 from hardrl.agents.symbolic.pairs import pairs_hold
 from hardrl.agents.symbolic.survivors import (
@@ -49,7 +49,7 @@ def learn_implicit(task: GameTask, prior: KeyPrior, weight: float, hindsight: bo
     functions = _Functions(nogoods_of(beliefs), prior.follows, prior.may_fail, hindsight)
     work = len(bits) + beliefs.num_clauses + hindsight * len(bits) ** 2 // 128
     outcome = FAILURE
-    with giving_up_when_full(task):
+    with giving_up_on(task, MemoryError):
         while outcome == FAILURE:
             survivors = with_room(survivors, memory)
             outcome = _attempt_slice(game, survivors, functions, noise, bits, 1 + SLICE_WORK // work)

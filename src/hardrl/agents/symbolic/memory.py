@@ -1,12 +1,9 @@
 """Tables that grow with what an agent has learned, up to its option `memory`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
 from hardrl import limits
-from hardrl.agents.giving_up import give_up
+from hardrl.agents.arrays import padded
 from hardrl.compiling import inline
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.task import Task
@@ -14,7 +11,7 @@ from hardrl.tasks.task import Task
 DEFAULT_MEMORY = 1024  # MiB
 
 
-def check_memory(task: Task, memory: int = DEFAULT_MEMORY) -> None:
+def check_memory(task: Task, memory: int) -> None:
     limits.whole_number("memory (in MiB)", memory, most=limits.ARRAY_BYTES // 2**20)
 
 
@@ -31,15 +28,4 @@ def grown(table: Array, rows: int, memory: int) -> Array:
     most = int(memory) * 2**20 // table[:1].nbytes
     if rows > most:
         raise MemoryError(f"what it learned outgrew memory={memory} MiB")
-    longer = np.zeros((min(max(rows, 2 * len(table)), most), *table.shape[1:]), table.dtype)
-    longer[: len(table)] = table
-    return longer
-
-
-@contextmanager
-def giving_up_when_full(task: Task) -> Iterator[None]:
-    """Leave the block when memory runs out, with the cause recorded as `gave_up`."""
-    try:
-        yield
-    except MemoryError as error:
-        give_up(task, str(error))
+    return padded(table, min(max(rows, 2 * len(table)), most))

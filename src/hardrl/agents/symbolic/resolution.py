@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.needs import needs
 from hardrl.agents.symbolic.attempts import SLICE_WORK, AssignTask, following, play_attempt
-from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, giving_up_when_full, grown
+from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, grown
 from hardrl.agents.symbolic.nogoods import (
     FREE,
     LENGTH,
@@ -66,7 +67,7 @@ def resolution(task: AssignTask, *, memory: int = DEFAULT_MEMORY) -> Policy:
     search = _Search(np.zeros(n, np.int8), members, np.zeros(1, _PROGRESS))
     status = _SEARCHING if np.diff(formula.offsets).all() else _REFUTED
     try:
-        with giving_up_when_full(task):
+        with giving_up_on(task, MemoryError):
             while status == _SEARCHING and not task.stopped:
                 cells = grown(nogoods.cells, int(nogoods.cells[FREE]) + TERMS + n, memory)
                 nogoods = nogoods._replace(cells=cells)

@@ -51,10 +51,8 @@ def with_room(survivors: Survivors, memory: int) -> Survivors:
 
 @inline
 def has_room(survivors: Survivors) -> bool:
-    used = survivors.used[0]
-    return used.edges + 2 * len(survivors.weights) <= len(survivors.edges) and used.rows < len(
-        survivors.ruled_out
-    )
+    used, num_keys = survivors.used[0], len(survivors.weights)
+    return used.edges + 2 * num_keys <= len(survivors.edges) and used.rows < len(survivors.ruled_out)
 
 
 @inline

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardrl.agents.arrays import padded
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import scramble, uniform
@@ -71,29 +72,22 @@ def capacities(model: Model) -> tuple[int, int]:
 
 def bytes_needed(model: Model) -> int:
     states, edges = capacities(model)
-    return (
-        states * (STATE.itemsize + model.pairs[0].nbytes + 2 * model.slots.itemsize) + edges * EDGE.itemsize
-    )
+    state_bytes = STATE.itemsize + model.pairs[0].nbytes + 2 * model.slots.itemsize
+    return states * state_bytes + edges * EDGE.itemsize
 
 
 def with_room(model: Model) -> Model:
     """The same model, in arrays that can take another episode."""
     states, edges = capacities(model)
     if edges > len(model.edges):
-        model = model._replace(edges=_padded(model.edges, edges))
+        model = model._replace(edges=padded(model.edges, edges))
     if states > len(model.states):
         slots = np.zeros(2 * states, np.int32)
         model = model._replace(
-            states=_padded(model.states, states), pairs=_padded(model.pairs, states), slots=slots
+            states=padded(model.states, states), pairs=padded(model.pairs, states), slots=slots
         )
         _rehash(model)
     return model
-
-
-def _padded(array: Array, length: int) -> Array:
-    padded = np.zeros((length, *array.shape[1:]), array.dtype)
-    padded[: len(array)] = array
-    return padded
 
 
 @inline

@@ -23,7 +23,7 @@ _MOST_LEAVES = 10**6  # of a tree whose draws are fitted, however large the budg
 _EPISODES_TO_AFFORD = 200
 
 
-def _check(task: Task, *, draws: int | None = None, depth: int | None = None) -> None:
+def _check(task: Task, *, draws: int | None, depth: int | None) -> None:
     require_arrays("sparse-sampling", task)
     for name, value in (("draws", draws), ("depth", depth)):
         if value is not None:

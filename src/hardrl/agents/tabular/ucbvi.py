@@ -34,16 +34,15 @@ from hardrl.tasks.game import HALTED, CompiledEnv, look, play, restart
 from hardrl.tasks.task import Task
 from hardrl.types import Env, Observation, Policy, Space
 
-BONUS = 0.15
 _SLICE_BACKUPS = 2**21
 
 
-def _check(task: Task, *, bonus: float = BONUS) -> None:
+def _check(task: Task, *, bonus: float) -> None:
     real_number("bonus", bonus, least=1e-9, most=1e9)
 
 
 @needs("discrete actions", "known horizon", check=_check)
-def ucbvi(task: Task, *, bonus: float = BONUS) -> Policy:
+def ucbvi(task: Task, *, bonus: float = 0.15) -> Policy:
     """Plans optimistically in a table of the states seen; its cost is polynomial in their number.
 
     `bonus` scales the confidence term L = bonus · ln(1 + visits of the state). The policy returned is

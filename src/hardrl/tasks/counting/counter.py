@@ -21,14 +21,24 @@ _HALTS = {
 }
 
 
-def left_process() -> InputError:
+def _left_process() -> InputError:
     return InputError(
         "a task and its environments cannot be pickled or used in another process, where their episodes "
         "would go uncounted. Use task.make_vec(n), or a vector environment that stays in this process"
     )
 
 
-class Counter:
+class StaysInProcess:
+    """It cannot be pickled, and a deep copy is the object itself, so that no step escapes the count."""
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise _left_process()
+
+
+class Counter(StaysInProcess):
     def __init__(self, memory: mmap | None = None) -> None:
         """In shared `memory`, the count outlives a process that is killed."""
         whole = np.zeros(1, LAYOUT) if memory is None else np.frombuffer(memory, LAYOUT, count=1)
@@ -62,7 +72,7 @@ class Counter:
 
     def check_process(self) -> None:
         if os.getpid() != self._pid:
-            raise left_process()
+            raise _left_process()
 
     def diagnostics(self) -> dict[str, float]:
         """What the latest finished episodes show, whether or not any succeeded."""
@@ -92,9 +102,3 @@ class Counter:
         if points and points[-1][0] < self["finished"]:
             points.append((self["finished"], float(self.totals["regret"])))
         return points
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def __reduce__(self) -> NoReturn:
-        raise left_process()

@@ -84,10 +84,8 @@ def _finish(arrays: CounterArrays, episode: Any, won: bool) -> None:
     totals.finished += 1
     totals.regret += episode.regret
     if totals.curve_points == 0 or totals.finished >= 1.25 * arrays.curve[totals.curve_points - 1, 0]:
-        arrays.curve[totals.curve_points, 0], arrays.curve[totals.curve_points, 1] = (
-            totals.finished,
-            totals.regret,
-        )
+        arrays.curve[totals.curve_points, 0] = totals.finished
+        arrays.curve[totals.curve_points, 1] = totals.regret
         totals.curve_points += 1
     if not totals.solved and (_in_good_window(arrays, episode.number) if totals.window else won):
         succeed(arrays)

@@ -9,7 +9,7 @@ from hardrl.agents.linear.bilin.loop import Iteration, Loop, Settings
 from hardrl.agents.needs import needs
 from hardrl.errors import InputError
 from hardrl.limits import whole_number
-from hardrl.options import keyword_options, real_number
+from hardrl.options import real_number
 from hardrl.tasks.task import Task
 from hardrl.types import Options, Policy
 
@@ -34,7 +34,7 @@ def _prepare(player: Player, options: Options) -> tuple[Parts, Settings]:
 
 def _check(task: Task, **options: object) -> None:
     with closing(Player(task)) as player:
-        _prepare(player, keyword_options(bilin_ucb, 1) | options)
+        _prepare(player, options)
 
 
 @needs("discrete actions", check=_check)

@@ -29,7 +29,7 @@ from hardrl.agents.needs import require
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.options import one_of
-from hardrl.tasks.capabilities import FlipTask, HasMixtureModel, LinearTask, has
+from hardrl.tasks.capabilities import FlipTask, HasFeatures, HasMixtureModel, has
 from hardrl.tasks.task import Task
 
 DiscrepancyOption = str | Residuals | Discrepancy | None
@@ -43,9 +43,6 @@ _DISCREPANCIES = {
     "bellman-rank": Discrepancy(bellman_rank, uniform=True),
 }
 _ON_FLIP: dict[str, Callable[[Array], Nearest]] = {"maxsat": ByMaxSat, "enumeration": ByEnumeration}
-
-
-class _MixtureTask(Task, HasMixtureModel): ...
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ def _suitable_optimism(task: Task, wants_class: bool) -> str:
 
 
 def _continuous(player: Player, epsilon: float, solves: int) -> Continuous:
-    require("bilin-ucb, unless it is given hypotheses,", player.task, LinearTask)
+    require("bilin-ucb, unless it is given hypotheses,", player.task, HasFeatures)
     start = player.start()
     if start.phi.shape[1] != player.num_actions:
         raise InputError(
@@ -117,7 +114,7 @@ def _finite(player: Player, discrepancy: DiscrepancyOption, hypotheses: object, 
         )
     members = as_list(task.prior("hypotheses") if hypotheses is None else hypotheses)
     planner = None
-    if has(task, _MixtureTask) and not callable(members[0]):
+    if has(task, HasMixtureModel) and not callable(members[0]):
         planner = MixturePlanner(task.mixture_model)
     chosen = discrepancy or (_MIXTURE if planner else _suitable_discrepancy(members[0]))
     if chosen == _MIXTURE and not planner:

@@ -5,13 +5,12 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import cast
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from scipy.sparse import csr_array
 
 from hardrl.agents.linear.states import Features, States, key_of
+from hardrl.agents.observations import count_actions
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.tasks.task import Task
@@ -60,7 +59,7 @@ class Player:
 
     def __init__(self, task: Task) -> None:
         self.task, self.features, self.rng = task, Features(task), np.random.default_rng(task.seed)
-        self.num_actions = int(cast(Discrete, task.action_space).n)
+        self.num_actions = count_actions(task)
         self.envs = [task.make_env()]
 
     def start(self) -> States:
@@ -102,17 +101,10 @@ class Rollouts:
             raise InputError("the environment paid a reward that is not finite")
         episode, level, state, action = self._table[:, :4].astype(int).T
         shape = self.episodes, self._horizon
-        at, to, actions, rewards = (
-            np.full(shape, ENDED),
-            np.full(shape, ENDED),
-            np.zeros(shape, int),
-            np.zeros(shape),
-        )
-        at[episode, level], actions[episode, level], rewards[episode, level] = (
-            state,
-            action,
-            self._table[:, 4],
-        )
+        at, to = np.full(shape, ENDED), np.full(shape, ENDED)
+        actions, rewards = np.zeros(shape, int), np.zeros(shape)
+        at[episode, level], actions[episode, level] = state, action
+        rewards[episode, level] = self._table[:, 4]
         to[:, :-1] = at[:, 1:]
         return Batch(self._states_from(0), at, to, actions, rewards)
 

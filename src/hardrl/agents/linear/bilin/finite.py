@@ -27,12 +27,8 @@ class Finite(Optimism):
     def __init__(
         self, player: Player, hypotheses: Sequence[Hypothesis], discrepancy: Discrepancy, epsilon: float
     ) -> None:
-        self._player, self._hypotheses, self._discrepancy, self._epsilon = (
-            player,
-            hypotheses,
-            discrepancy,
-            epsilon,
-        )
+        self._player, self._hypotheses = player, hypotheses
+        self._discrepancy, self._epsilon = discrepancy, epsilon
         self._spread = float(np.ptp(player.task.return_range))
         self._starts = Starts(
             player.start(), lambda states: np.column_stack([g.v(states) for g in hypotheses])

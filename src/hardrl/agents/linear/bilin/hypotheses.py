@@ -13,7 +13,7 @@ from hardrl.agents.needs import require
 from hardrl.agents.observations import count_actions
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
-from hardrl.tasks.capabilities import ActionFeatureTask
+from hardrl.tasks.capabilities import HasActionFeatures
 from hardrl.tasks.task import Task
 from hardrl.types import Observation
 
@@ -37,7 +37,7 @@ def as_hypothesis(member: object, task: Task, start: States, planner: MixturePla
         return planner.hypothesis(_vector("mixture weights", member, planner.kernels))
     if callable(member):
         return Hypothesis(lambda states: _q_values(member, states, count_actions(task)), member)
-    require("a hypothesis of weights", task, ActionFeatureTask, *["state_features"] * is_pair(member))
+    require("a hypothesis of weights", task, HasActionFeatures, *["state_features"] * is_pair(member))
     if is_pair(member):
         w, theta = member
         return linear_hypothesis(

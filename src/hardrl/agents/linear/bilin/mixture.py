@@ -34,12 +34,8 @@ class MixturePlanner:
         level, state, action = levels[steps.at], indices[steps.at], steps.actions
         later = values[level[:, None] + 1, model.successors[:, state, action]]  # [d, n, C]
         expected = g.parameters @ (model.probabilities[:, state, action] * later).sum(axis=2)
-        return (
-            model.rewards[level, state, action]
-            + expected
-            - steps.rewards
-            - steps.next(values[levels, indices])
-        )
+        predicted = model.rewards[level, state, action] + expected
+        return predicted - steps.rewards - steps.next(values[levels, indices])
 
     def _q_table(self, weights: tuple[float, ...]) -> Array:
         """Q [H + 1, S, A], by backward induction."""

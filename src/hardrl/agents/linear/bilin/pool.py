@@ -43,10 +43,8 @@ class Pool:
         self.paid = np.concatenate([self.paid, _paid_before(batch)[levels[new]]])
         self.members = np.append(self.members, [self._numbers[keys[state]] for state in kept])
         self.batches = np.append(self.batches, np.full(len(kept), self.batches[-1] + 1))
-        self.visits, self.actions = (
-            np.append(self.visits, visits),
-            np.append(self.actions, q[kept].argmax(axis=1)),
-        )
+        self.visits = np.append(self.visits, visits)
+        self.actions = np.append(self.actions, q[kept].argmax(axis=1))
 
     def occupancy(self, policy: Array) -> Array:
         """A guess at how often `policy` [N] visits each state [N].
