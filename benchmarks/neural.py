@@ -6,7 +6,7 @@ from contextlib import suppress
 from unittest.mock import patch
 
 import hardrl
-from benchmarks.harness import Row
+from benchmarks.harness import Row, best_seconds
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv
 
 SIZE = 12
@@ -42,6 +42,29 @@ def measure() -> Iterator[Row]:
             at_least=1,
         )
     yield Row(f"`alphazero`, K={SIZE}", _steps_a_second(hardrl.agents.alphazero, 2000), "steps/s")
+    yield _flat_adam()
+
+
+def _flat_adam() -> Row:
+    """Why `FlatAdam` exists. The library's quickest Adam gets the same shortcuts around the optimizer."""
+    import torch
+
+    class FusedAdam(torch.optim.Adam):
+        def __init__(self, parameters: Iterator[torch.Tensor], lr: float, eps: float) -> None:
+            super().__init__(parameters, lr, eps=eps, fused=True)
+
+        def parameters(self) -> Iterator[torch.Tensor]:
+            return iter(self.param_groups[0]["params"])
+
+    def train() -> int:
+        return _run(hardrl.agents.dqn, 100)[0]
+
+    with_fused = patch("hardrl.agents.neural.recipes.FlatAdam", FusedAdam)(train)
+    steps, (ours, theirs) = train(), best_seconds(train, with_fused)
+    peer = "the same with `torch.optim.Adam(fused=True)`"
+    return Row(
+        f"`dqn` with `FlatAdam`, K={SIZE}", steps / ours, "steps/s", peer, steps / theirs, at_least=1.1
+    )
 
 
 def _run(agent: Callable, budget: int) -> tuple[int, float]:
