@@ -1,9 +1,9 @@
 """`Task`: everything that an agent is given."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from hardrl.options import one_of, parse_spec, real_number
 from hardrl.records.runs import CUT_EPISODES, DIAGNOSTICS, RUN_COLUMNS
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv, seeded_copy
 from hardrl.tasks.counted_simulator import CountedSimulator
-from hardrl.tasks.counting.counter import Counter, left_process
+from hardrl.tasks.counting.counter import Counter, StaysInProcess
 from hardrl.tasks.families import built_in_family, family_of, problem_source
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.sources import EnvSource, UserEnvSource
-from hardrl.types import Env, Function, Options, Space, VectorEnv
+from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
 _OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CUT_EPISODES, "env_options", "crash"}
 
@@ -47,15 +47,18 @@ def _as_json(values: Options) -> Options:
     return json.loads(json.dumps(_plain(values), default=repr, skipkeys=True))
 
 
-class Task:
+class Task(StaysInProcess):
     """One problem, a budget of episodes, and the count of what is spent.
 
     Beyond the methods here, a task has those of these attributes that `offers` names:
 
+    - `game()`, a new counted environment for compiled code; see `hardrl.tasks.game`;
     - `simulate(obs, action)`, which returns (next observation, reward, ended) and also takes batches;
     - `formula`, a `Cnf`, and `scopes`, the variables of each clause;
     - `state_features(obs)` [d] and `action_features(obs)` [A, d], which also take a batch;
     - `states(level)`, a batch of every nonterminal observation after `level` steps.
+
+    `hardrl.tasks.capabilities` gives their types.
     """
 
     def __init__(
@@ -78,7 +81,7 @@ class Task:
         self.observation_space = source.observation_space
         self.offers = frozenset(source.offers)
         self.records: dict[str, Any] = {}
-        self.env_options: dict[str, Any] = {}
+        self.env_options: dict[str, object] = {}
         rules = source.problem or Problem
         stops = stops_on_success and rules.has_verdict
         # The report holds the share of right keys against a coin's, which needs two actions.
@@ -96,11 +99,11 @@ class Task:
         *,
         horizon: int,
         budget: int,
-        state_features: Callable[[Any], Any] | None = None,
-        action_features: Callable[[Any], Any] | None = None,
+        state_features: Function | None = None,
+        action_features: Function | None = None,
         seed: int = 0,
-        simulate: Callable[[Any, Any], tuple[Any, ...]] | None = None,
-        states: Any = None,
+        simulate: Function | None = None,
+        states: Callable[[int], Iterable[Observation]] | Sequence[Iterable[Observation]] | None = None,
         return_range: tuple[float, float] = (0.0, 1.0),
     ) -> Self:
         """A task on your own environment, whose observation must be its whole state, level included.
@@ -176,11 +179,11 @@ class Task:
 
     def make_vec(self, n: int, **options: Any) -> VectorEnv:
         """`n` counted environments that step together. It also takes `autoreset_mode` and `copy`."""
-        self._note(options, limits.whole_number("num_envs", n, most=limits.BATCH))
+        n = limits.whole_number("num_envs", n, most=limits.BATCH)
+        self._note(options, n)
         return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
 
-    def game(self) -> CompiledEnv:
-        """A new counted environment for compiled code; see `hardrl.tasks.game`."""
+    def _game(self) -> CompiledEnv:
         self._note({}, 1)
         if self._problem is None:
             raise self._lacks("game")
@@ -192,7 +195,7 @@ class Task:
         """One of the family's priors, the declared exception to giving no ground truth."""
         return self._source.priors[one_of("prior", name, self._source.priors)](self._problem)
 
-    def record(self, **values: Any) -> None:
+    def record(self, **values: object) -> None:
         """Store numbers, text or booleans with the run, as columns of runs.csv."""
         for name in _OWN_COLUMNS.intersection(values):
             raise InputError(f"{name} is a column that hardrl fills itself; record under another name")
@@ -225,7 +228,7 @@ class Task:
             f"this task has no {name}; it offers: {', '.join(sorted(self.offers)) or 'episodes only'}"
         )
 
-    def __getattr__(self, name: str) -> Any:
+    def _offered(self, name: str) -> object:
         if name.startswith("_") or name == "offers":
             raise AttributeError(name)
         if name not in self.offers:
@@ -235,11 +238,8 @@ class Task:
             return vars(self).setdefault(name, CountedSimulator(self._source, self._counter, seed))
         return vars(self).setdefault(name, self._source.offered(name))
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
-
-    def __reduce__(self) -> NoReturn:
-        raise left_process()
+    if not TYPE_CHECKING:  # For mypy, a task has only the capabilities that an agent declares.
+        game, __getattr__ = _game, _offered
 
 
 def agent_seed(size: int, seed: int) -> int:

@@ -4,9 +4,7 @@ Shape letters: A actions, d features, k equations.
 """
 
 from contextlib import suppress
-from typing import Any
 
-import gymnasium
 import numpy as np
 
 from hardrl import limits
@@ -14,8 +12,8 @@ from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up
 from hardrl.agents.needs import needs
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
-from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.tasks.capabilities import ActionFeatureTask
+from hardrl.types import Env, Policy
 
 # The share of φ that may lie outside the span of the equations. Rounding to float32 must not pass for news.
 _KNOWN = 1e-5
@@ -58,8 +56,8 @@ class Equations:
         return features - coefficients[:, used] @ self.rows[used]
 
 
-@needs("action_features", "discrete actions")
-def elimination(task: Task) -> Policy:
+@needs("discrete actions")
+def elimination(task: ActionFeatureTask) -> Policy:
     """Solves for a linear Q* exactly in d + 1 episodes, if rewards and transitions are deterministic."""
     env = task.make_env()
     start_features = task.action_features(env.reset()[0])
@@ -77,9 +75,7 @@ def elimination(task: Task) -> Policy:
     return lambda observation: int(equations.q_values(task.action_features(observation)).argmax())
 
 
-def _last_unknown(
-    task: Task, env: gymnasium.Env[Any, Any], equations: Equations
-) -> tuple[Array, float] | None:
+def _last_unknown(task: ActionFeatureTask, env: Env, equations: Equations) -> tuple[Array, float] | None:
     """Play an episode that takes an unknown action wherever there is one, and is greedy elsewhere.
 
     Return the last unknown φ and the reward from there on. Every later action was optimal, so that is Q*.

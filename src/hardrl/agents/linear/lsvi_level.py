@@ -4,16 +4,18 @@ Shape letters: S states seen at the level, A actions, d the features that were e
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from hardrl import limits
+from hardrl.agents.arrays import padded
+from hardrl.agents.giving_up import OUT_OF_MEMORY
 from hardrl.agents.linear.levels import LevelFit
 from hardrl.agents.observations import as_key, count_actions
 from hardrl.envs.dynamics import Array
-from hardrl.tasks.task import Task
+from hardrl.tasks.capabilities import ActionFeatureTask
+from hardrl.types import Observation
 
 # The ridge is this share of each feature's largest square. It is too slight to bias the fit, so that a
 # direction without data gets a huge width, and no choice of units matters.
@@ -28,7 +30,7 @@ class TooLarge(Exception):
 class Level:
     """The regression of one level. Equal observations share a row, so a fit costs S, not the episodes."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: ActionFeatureTask) -> None:
         self._task, num_actions = task, count_actions(task)
         low, high = task.return_range
         self._span = high - low
@@ -45,7 +47,7 @@ class Level:
         self._arrivals = np.zeros((0, 0))  # [S′, d]: Σ φ over the steps that led to each next state
         self._whitening, self._weights = np.zeros((0, 0)), np.zeros(0)
 
-    def row_of(self, observation: Any) -> int:
+    def row_of(self, observation: Observation) -> int:
         key = as_key(self._task.observation_space, observation)
         if key not in self.rows:
             self._enter(len(self.rows), self._task.action_features(observation))
@@ -107,10 +109,8 @@ class Level:
         if row == len(self.q):
             shape = 2 * row + 1, len(features)
             self._features = self._grown(self._features, *shape, len(self.columns))
-            self.q, self._squared_widths = (
-                self._grown(self.q, *shape),
-                self._grown(self._squared_widths, *shape),
-            )
+            self.q = self._grown(self.q, *shape)
+            self._squared_widths = self._grown(self._squared_widths, *shape)
         self._features[row] = features[:, self.columns]
         self.q[row], self._squared_widths[row] = self._evaluate(self._features[row])
 
@@ -130,7 +130,5 @@ class Level:
     def _grown(self, array: Array, *shape: int) -> Array:
         # Each level has an equal share of the limit, and up to four large arrays.
         if 8 * math.prod(shape) > limits.ARRAY_BYTES / (4 * self._task.horizon):
-            raise TooLarge
-        grown = np.zeros(shape)
-        grown[tuple(map(slice, array.shape))] = array
-        return grown
+            raise TooLarge(OUT_OF_MEMORY)
+        return padded(array, *shape)

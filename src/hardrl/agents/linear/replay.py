@@ -2,26 +2,28 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from hardrl.agents.observations import as_key, count_actions
 from hardrl.compiling import kernel
 from hardrl.envs.dynamics import ONGOING, Array
+from hardrl.tasks.capabilities import GameTask, has
 from hardrl.tasks.game import HALTED, CompiledEnv, play, restart
 from hardrl.tasks.task import Task
+from hardrl.types import Observation
 
 _SLICE_STEPS = 2**20
 
 
 class RandomTransitions(Exception):
-    """The same actions led to another state."""
+    def __str__(self) -> str:
+        return "blocks need deterministic transitions, but the same actions led to different states"
 
 
 @dataclass(eq=False)
 class Node:
-    observation: Any
+    observation: Observation
     key: bytes
     level: int
     entry: "Edge | None"
@@ -49,7 +51,7 @@ class Graph:
 
     def __init__(self, task: Task) -> None:
         self._task, self._env = task, task.make_env()
-        self._game = task.game() if "game" in task.offers else None
+        self._game = task.game() if has(task, GameTask) else None
         self._nodes: dict[tuple[int, bytes], Node] = {}
         self.start = self._node(self._env.reset()[0], 0, None)
 
@@ -79,7 +81,7 @@ class Graph:
                 step.draws += made
                 step.rewards += total
 
-    def _walk(self, path: list[Edge]) -> tuple[Any, bool]:
+    def _walk(self, path: list[Edge]) -> tuple[Observation, bool]:
         """Play one episode along `path`, and return the last observation and whether the episode ended."""
         (observation, _), ended = self._env.reset(), False
         for edge in path:
@@ -91,7 +93,7 @@ class Graph:
             ended = terminated or truncated
         return observation, ended
 
-    def _node(self, observation: Any, level: int, entry: Edge | None) -> Node:
+    def _node(self, observation: Observation, level: int, entry: Edge | None) -> Node:
         key = as_key(self._task.observation_space, observation)
         return self._nodes.setdefault((level, key), Node(deepcopy(observation), key, level, entry))
 

@@ -9,22 +9,27 @@ from collections.abc import Hashable, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
 from math import inf
-from typing import Any
 
 import numpy as np
 
 from hardrl import limits
 from hardrl.agents.linear.branching import Tree
-from hardrl.agents.linear.consistency import ConsistentPolicy, Differences, Simulator, Unaffordable
+from hardrl.agents.linear.consistency import (
+    ConsistentPolicy,
+    Differences,
+    PlanningTask,
+    Simulator,
+    Unaffordable,
+)
 from hardrl.agents.linear.program import MOST_COLUMNS, Program, Row
 from hardrl.agents.linear.states import Features, key_of
 from hardrl.agents.linear.whitening import Whitening
 from hardrl.agents.needs import needs
-from hardrl.agents.observations import require_arrays
+from hardrl.agents.observations import count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Observation, Policy
 
 _DRAWS, _LEAST_DRAWS = 10_000, 16
 _STATES_TO_AFFORD = 50  # whose every draw ends an episode
@@ -32,7 +37,7 @@ _SOLVES_PER_STEP = 2000
 _ROUNDING = 1e-9
 
 
-def _check(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000) -> None:
+def _check(task: Task, *, draws: int | None, rollouts: int, solves: int) -> None:
     require_arrays("tensorplan", task)
     limits.whole_number("draws", _DRAWS if draws is None else draws, most=10**9)
     limits.whole_number("rollouts", rollouts, most=limits.BATCH)
@@ -42,8 +47,10 @@ def _check(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: 
     limits.whole_number("the dimension of state_features", dimension, most=MOST_COLUMNS)
 
 
-@needs("simulate", "state_features", "discrete actions", check=_check)
-def tensorplan(task: Task, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000) -> Policy:
+@needs("discrete actions", check=_check)
+def tensorplan(
+    task: PlanningTask, *, draws: int | None = None, rollouts: int = 60, solves: int = 20_000
+) -> Policy:
     """Finds an optimistic linear V* that some action bears out at every state. It simulates when acting too.
 
     `draws` is the most samples of an action at a state, which sets the tolerance τ = 2/√draws of the range of
@@ -64,7 +71,7 @@ def tensorplan(task: Task, *, draws: int | None = None, rollouts: int = 60, solv
 
 def _fitted_draws(task: Task) -> int:
     """Enough for τ ≤ 1/8H, as errors add up along an episode, unless the budget is short of that."""
-    affordable = task.remaining // (_STATES_TO_AFFORD * Simulator(task, 1).num_actions)
+    affordable = task.remaining // (_STATES_TO_AFFORD * count_actions(task))
     return max(_LEAST_DRAWS, min(max(_DRAWS, (16 * task.horizon) ** 2), affordable))
 
 
@@ -104,7 +111,7 @@ class _Planner:
             draws=self._simulator.draws,
         )
 
-    def _inconsistent_state(self, policy: ConsistentPolicy) -> Any:
+    def _inconsistent_state(self, policy: ConsistentPolicy) -> Observation | None:
         """The first state on the policy's rollouts at which no action is consistent, or None."""
         for observation in self._starts:
             paid = 0.0

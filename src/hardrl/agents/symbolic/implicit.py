@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.symbolic.attempts import SLICE_WORK, draw_bit, play_attempt
-from hardrl.agents.symbolic.memory import giving_up_when_full
 from hardrl.agents.symbolic.nogoods import Nogoods, is_vetoed, nogoods_of
 from hardrl.agents.symbolic.pairs import pairs_hold
 from hardrl.agents.symbolic.survivors import (
@@ -28,9 +28,9 @@ from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import FAILURE, Array
 from hardrl.envs.noise import new_noise
 from hardrl.sat.aggregation import aggregate
+from hardrl.tasks.capabilities import GameTask
 from hardrl.tasks.game import CompiledEnv
 from hardrl.tasks.priors.keys import KeyPrior
-from hardrl.tasks.task import Task
 
 
 class _Functions(NamedTuple):
@@ -42,14 +42,14 @@ class _Functions(NamedTuple):
     hindsight: bool
 
 
-def learn_implicit(task: Task, prior: KeyPrior, weight: float, hindsight: bool, memory: int) -> Array:
+def learn_implicit(task: GameTask, prior: KeyPrior, weight: float, hindsight: bool, memory: int) -> Array:
     """Attempt until success or the end of the budget, and return the bits that were drawn last."""
     game, noise, bits = task.game(), new_noise(task.seed), np.zeros(task.horizon, np.int8)
     beliefs, survivors = aggregate(prior.beliefs), all_products(prior.key_weights(weight))
     functions = _Functions(nogoods_of(beliefs), prior.follows, prior.may_fail, hindsight)
     work = len(bits) + beliefs.num_clauses + hindsight * len(bits) ** 2 // 128
     outcome = FAILURE
-    with giving_up_when_full(task):
+    with giving_up_on(task, MemoryError):
         while outcome == FAILURE:
             survivors = with_room(survivors, memory)
             outcome = _attempt_slice(game, survivors, functions, noise, bits, 1 + SLICE_WORK // work)

@@ -5,13 +5,14 @@ conflict. The next attempt is worked out from the first variable at which it dif
 from the start.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.needs import needs
-from hardrl.agents.symbolic.attempts import SLICE_WORK, following, play_attempt
-from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, giving_up_when_full, grown
+from hardrl.agents.symbolic.attempts import SLICE_WORK, AssignTask, following, play_attempt
+from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, grown
 from hardrl.agents.symbolic.nogoods import (
     FREE,
     LENGTH,
@@ -31,7 +32,6 @@ from hardrl.agents.symbolic.nogoods import (
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import SUCCESS, Array
 from hardrl.tasks.game import HALTED, CompiledEnv
-from hardrl.tasks.task import Task
 from hardrl.types import Policy
 
 _SEARCHING, _OVER, _REFUTED = 0, 1, 2
@@ -54,8 +54,8 @@ class _Search(NamedTuple):
     progress: Array  # _PROGRESS [1]
 
 
-@needs("game", "formula", check=check_memory)
-def resolution(task: Task, *, memory: int = DEFAULT_MEMORY) -> Policy:
+@needs(check=check_memory)
+def resolution(task: AssignTask, *, memory: int = DEFAULT_MEMORY) -> Policy:
     """Algorithm 3: reads the formula, and learns clauses from each conflict by resolution.
 
     It finds the lexicographically first solution, and records `failed_attempts` and whether it proved the
@@ -67,7 +67,7 @@ def resolution(task: Task, *, memory: int = DEFAULT_MEMORY) -> Policy:
     search = _Search(np.zeros(n, np.int8), members, np.zeros(1, _PROGRESS))
     status = _SEARCHING if np.diff(formula.offsets).all() else _REFUTED
     try:
-        with giving_up_when_full(task):
+        with giving_up_on(task, MemoryError):
             while status == _SEARCHING and not task.stopped:
                 cells = grown(nogoods.cells, int(nogoods.cells[FREE]) + TERMS + n, memory)
                 nogoods = nogoods._replace(cells=cells)
@@ -111,7 +111,7 @@ def _assign_until_conflict(nogoods: Nogoods, bits: Array, first: int) -> int:
 
 
 @inline
-def _open_conflict(nogoods: Nogoods, members: Array, progress: Any) -> None:
+def _open_conflict(nogoods: Nogoods, members: Array, progress: np.record) -> None:
     progress.ones_end = 0
     for bit in range(2):
         progress.zeros_end = progress.ones_end
@@ -153,7 +153,7 @@ def _insert_minimal(cells: Array, members: Array, start: int, end: int, nogood: 
 
 
 @inline
-def _resolve_next_pair(cells: Array, members: Array, progress: Any) -> int:
+def _resolve_next_pair(cells: Array, members: Array, progress: np.record) -> int:
     """Return the length of the resolvent."""
     progress.pairs_left -= 1
     zero, one = progress.pairs_left % progress.zeros_end, progress.pairs_left // progress.zeros_end
@@ -167,7 +167,7 @@ def _resolve_next_pair(cells: Array, members: Array, progress: Any) -> int:
 
 
 @inline
-def _learn_resolvents(nogoods: Nogoods, members: Array, progress: Any) -> None:
+def _learn_resolvents(nogoods: Nogoods, members: Array, progress: np.record) -> None:
     """File the resolvents, closing the gaps that subsumed ones left, and go back to the earliest."""
     cells = nogoods.cells
     cells[FREE] = progress.first_cell

@@ -7,10 +7,11 @@ Shape letters: S states, A actions, E edges, H horizon.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from hardrl.agents.arrays import padded
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import scramble, uniform
@@ -71,29 +72,22 @@ def capacities(model: Model) -> tuple[int, int]:
 
 def bytes_needed(model: Model) -> int:
     states, edges = capacities(model)
-    return (
-        states * (STATE.itemsize + model.pairs[0].nbytes + 2 * model.slots.itemsize) + edges * EDGE.itemsize
-    )
+    state_bytes = STATE.itemsize + model.pairs[0].nbytes + 2 * model.slots.itemsize
+    return states * state_bytes + edges * EDGE.itemsize
 
 
 def with_room(model: Model) -> Model:
     """The same model, in arrays that can take another episode."""
     states, edges = capacities(model)
     if edges > len(model.edges):
-        model = model._replace(edges=_padded(model.edges, edges))
+        model = model._replace(edges=padded(model.edges, edges))
     if states > len(model.states):
         slots = np.zeros(2 * states, np.int32)
         model = model._replace(
-            states=_padded(model.states, states), pairs=_padded(model.pairs, states), slots=slots
+            states=padded(model.states, states), pairs=padded(model.pairs, states), slots=slots
         )
         _rehash(model)
     return model
-
-
-def _padded(array: Array, length: int) -> Array:
-    padded = np.zeros((length, *array.shape[1:]), array.dtype)
-    padded[: len(array)] = array
-    return padded
 
 
 @inline
@@ -181,7 +175,7 @@ def _edge(model: Model, s: int, action: int, successor: int) -> int:
 
 
 @inline
-def q_value(state: Any, pair: Any) -> float:
+def q_value(state: np.record, pair: np.record) -> float:
     """With m and σ² the mean and variance of the n draws of r + V(s′), and U the state's ceiling:
 
         Q = m + min(U − m, √(2σ²L/n) + (U − m)·L/(n + L)),
@@ -246,7 +240,7 @@ def induct(model: Model) -> None:
 
 
 @inline
-def _set_value(model: Model, state: Any, value: float) -> None:
+def _set_value(model: Model, state: np.record, value: float) -> None:
     """Change V(s′), and with it the sums of every pair that has led to s′."""
     change, change_of_square = value - state.value, value * value - state.value * state.value
     state.value = value

@@ -5,7 +5,6 @@ Shape letters: B states in a batch, A actions, C draws, H horizon.
 
 from bisect import bisect_left
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,9 @@ from hardrl.agents.needs import needs
 from hardrl.agents.observations import as_key, count_actions, require_arrays
 from hardrl.envs.dynamics import Array
 from hardrl.errors import Stop
+from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.tasks.task import Task
-from hardrl.types import Policy
+from hardrl.types import Env, Observation, Policy
 
 _BATCH = 4096
 _STACK_BYTES = 2**26
@@ -23,15 +23,15 @@ _MOST_LEAVES = 10**6  # of a tree whose draws are fitted, however large the budg
 _EPISODES_TO_AFFORD = 200
 
 
-def _check(task: Task, *, draws: int | None = None, depth: int | None = None) -> None:
+def _check(task: Task, *, draws: int | None, depth: int | None) -> None:
     require_arrays("sparse-sampling", task)
     for name, value in (("draws", draws), ("depth", depth)):
         if value is not None:
             limits.whole_number(name, value, most=10**9)
 
 
-@needs("simulate", "discrete actions", check=_check)
-def sparse_sampling(task: Task, *, draws: int | None = None, depth: int | None = None) -> Policy:
+@needs("discrete actions", check=_check)
+def sparse_sampling(task: SimulatorTask, *, draws: int | None = None, depth: int | None = None) -> Policy:
     """Plans each step with a sampled tree of (actions × draws)^horizon leaves, however many states there are.
 
     `draws` is the number of samples of each action at each node, fitted to the budget by default. `depth`
@@ -67,24 +67,24 @@ def fitted_draws(task: Task, depth: int) -> int:
 class _Planner:
     """Decides each state once, and remembers."""
 
-    def __init__(self, task: Task, draws: int, depth: int) -> None:
+    def __init__(self, task: SimulatorTask, draws: int, depth: int) -> None:
         self.task, self.draws, self.depth = task, draws, depth
         self._decided: dict[bytes, Array] = {}
 
-    def q_values(self, observation: Any) -> Array:
+    def q_values(self, observation: Observation) -> Array:
         key = as_key(self.task.observation_space, observation)
         if key not in self._decided:
             self._decided[key] = estimate_q(self.task, observation, self.draws, self.depth)
         return self._decided[key]
 
-    def act(self, observation: Any) -> int:
+    def act(self, observation: Observation) -> int:
         """The best action, or action 0 in a new state once the budget is spent."""
         try:
             return int(self.q_values(observation).argmax())
         except Stop:
             return 0
 
-    def play(self, env: Any) -> None:
+    def play(self, env: Env) -> None:
         observation, _ = env.reset()
         for _ in range(self.task.horizon):
             observation, _, terminated, truncated, _ = env.step(self.act(observation))
@@ -103,7 +103,7 @@ class _Nodes:
     def is_done(self) -> bool:
         return self.made == self.q.size * self.draws
 
-    def draw(self, task: Task, most: int) -> Array:
+    def draw(self, task: SimulatorTask, most: int) -> Array:
         """Enter the rewards of the next draws, and return the successors that are not terminal."""
         pairs = np.arange(self.made, min(self.made + most, self.q.size * self.draws)) // self.draws
         rows, actions = np.divmod(pairs, self.q.shape[1])
@@ -117,7 +117,7 @@ class _Nodes:
         np.add.at(self.q.reshape(-1), pairs, terms / self.draws)
 
 
-def estimate_q(task: Task, observation: Any, draws: int, depth: int) -> Array:
+def estimate_q(task: SimulatorTask, observation: Observation, draws: int, depth: int) -> Array:
     """Q(s, a) = the mean over C draws of r + max_a′ Q(s′, a′), down to `depth` steps ahead. Returns [A].
 
     The tree is walked depth first, so only one batch of nodes a level is ever in memory.

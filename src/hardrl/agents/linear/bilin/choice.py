@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from hardrl import limits
 from hardrl.agents.linear.bilin.assignments import (
@@ -13,7 +12,13 @@ from hardrl.agents.linear.bilin.assignments import (
     Nearest,
 )
 from hardrl.agents.linear.bilin.continuous import Continuous
-from hardrl.agents.linear.bilin.discrepancies import Discrepancy, bellman_complete, bellman_rank, linear_qv
+from hardrl.agents.linear.bilin.discrepancies import (
+    Discrepancy,
+    Residuals,
+    bellman_complete,
+    bellman_rank,
+    linear_qv,
+)
 from hardrl.agents.linear.bilin.episodes import Player
 from hardrl.agents.linear.bilin.finite import Finite
 from hardrl.agents.linear.bilin.hypotheses import as_hypothesis, as_list, is_pair
@@ -24,7 +29,10 @@ from hardrl.agents.needs import require
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.options import one_of
+from hardrl.tasks.capabilities import FlipTask, HasFeatures, HasMixtureModel, has
 from hardrl.tasks.task import Task
+
+DiscrepancyOption = str | Residuals | Discrepancy | None
 
 _LINEAR_QV, _MIXTURE = "linear-qv", "linear-mixture"
 _DISCREPANCIES = {
@@ -45,7 +53,12 @@ class Parts:
 
 
 def choose_parts(
-    player: Player, optimism: str | None, discrepancy: Any, hypotheses: Any, epsilon: float, solves: int
+    player: Player,
+    optimism: str | None,
+    discrepancy: DiscrepancyOption,
+    hypotheses: object,
+    epsilon: float,
+    solves: int,
 ) -> Parts:
     """The parts asked for, and in place of None those that suit the task. It takes no step."""
     if not (discrepancy is None or callable(discrepancy) or isinstance(discrepancy, Discrepancy)):
@@ -69,7 +82,7 @@ def _suitable_optimism(task: Task, wants_class: bool) -> str:
 
 
 def _continuous(player: Player, epsilon: float, solves: int) -> Continuous:
-    require("bilin-ucb, unless it is given hypotheses,", player.task, "state_features", "action_features")
+    require("bilin-ucb, unless it is given hypotheses,", player.task, HasFeatures)
     start = player.start()
     if start.phi.shape[1] != player.num_actions:
         raise InputError(
@@ -82,8 +95,7 @@ def _continuous(player: Player, epsilon: float, solves: int) -> Continuous:
 
 
 def _on_flip(player: Player, name: str) -> Assignments:
-    task = player.task
-    require(f"bilin-ucb with optimism={name}", task, "formula", "hypothesis_q", "current_clause")
+    task = require(f"bilin-ucb with optimism={name}", player.task, FlipTask)
     variables = task.formula.num_vars
     if task.flips <= variables:
         raise InputError(
@@ -91,19 +103,20 @@ def _on_flip(player: Player, name: str) -> Assignments:
         )
     if name == "enumeration":
         limits.whole_number("the number of variables to enumerate", variables, most=MOST_ENUMERATED_VARIABLES)
-    return Assignments(player, _ON_FLIP[name])
+    return Assignments(task, player.start(), _ON_FLIP[name])
 
 
-def _finite(player: Player, discrepancy: Any, hypotheses: Any, epsilon: float) -> Parts:
+def _finite(player: Player, discrepancy: DiscrepancyOption, hypotheses: object, epsilon: float) -> Parts:
     task, start = player.task, player.start()
     if hypotheses is None and "prior:hypotheses" not in task.offers:
         raise InputError(
             "a finite class needs hypotheses, which were not given and which this task does not offer"
         )
     members = as_list(task.prior("hypotheses") if hypotheses is None else hypotheses)
-    weighs_kernels = "mixture_model" in task.offers and not callable(members[0])
-    planner = MixturePlanner(task.mixture_model) if weighs_kernels else None
-    chosen = discrepancy or _suitable_discrepancy(members[0], weighs_kernels)
+    planner = None
+    if has(task, HasMixtureModel) and not callable(members[0]):
+        planner = MixturePlanner(task.mixture_model)
+    chosen = discrepancy or (_MIXTURE if planner else _suitable_discrepancy(members[0]))
     if chosen == _MIXTURE and not planner:
         raise InputError(
             f"the discrepancy {_MIXTURE} needs a task with a mixture_model, and weights as hypotheses"
@@ -116,7 +129,5 @@ def _finite(player: Player, discrepancy: Any, hypotheses: Any, epsilon: float) -
     return Parts(finite, "finite", chosen if isinstance(chosen, str) else "own")
 
 
-def _suitable_discrepancy(member: Any, weighs_kernels: bool) -> str:
-    if weighs_kernels:
-        return _MIXTURE
+def _suitable_discrepancy(member: object) -> str:
     return "bellman-rank" if callable(member) else _LINEAR_QV if is_pair(member) else "bellman-complete"

@@ -5,16 +5,16 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import Any, cast
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from scipy.sparse import csr_array
 
 from hardrl.agents.linear.states import Features, States, key_of
+from hardrl.agents.observations import count_actions
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.tasks.task import Task
+from hardrl.types import Env, Observation
 
 ENDED = -1  # the state's number once an episode is over
 Chooser = Callable[[States], Array]  # an action for each state
@@ -59,14 +59,14 @@ class Player:
 
     def __init__(self, task: Task) -> None:
         self.task, self.features, self.rng = task, Features(task), np.random.default_rng(task.seed)
-        self.num_actions = int(cast(Discrete, task.action_space).n)
+        self.num_actions = count_actions(task)
         self.envs = [task.make_env()]
 
     def start(self) -> States:
         """A start state. An episode counts from its first step, so this is free."""
         return self.features.states([copy.deepcopy(self.envs[0].reset()[0])])
 
-    def lanes(self, episodes: int) -> list[Any]:
+    def lanes(self, episodes: int) -> list[Env]:
         wanted = min(episodes, _BUILT_IN_LANES if "game" in self.task.offers else 1)
         self.envs += [self.task.make_env() for _ in range(wanted - len(self.envs))]
         return self.envs[:wanted]
@@ -82,7 +82,7 @@ class Rollouts:
     def __init__(self, player: Player, choose: Chooser, steps: float = inf) -> None:
         self._player, self._choose, self._horizon = player, choose, int(min(steps, player.task.horizon))
         self._numbers: dict[Hashable, int] = {}
-        self._observations: list[Any] = []
+        self._observations: list[Observation] = []
         self._keys: list[Hashable] = []
         self._chosen: list[int] = []
         self._steps: list[tuple[int, int, int, int, float]] = []  # episode, level, state, action, reward
@@ -101,21 +101,14 @@ class Rollouts:
             raise InputError("the environment paid a reward that is not finite")
         episode, level, state, action = self._table[:, :4].astype(int).T
         shape = self.episodes, self._horizon
-        at, to, actions, rewards = (
-            np.full(shape, ENDED),
-            np.full(shape, ENDED),
-            np.zeros(shape, int),
-            np.zeros(shape),
-        )
-        at[episode, level], actions[episode, level], rewards[episode, level] = (
-            state,
-            action,
-            self._table[:, 4],
-        )
+        at, to = np.full(shape, ENDED), np.full(shape, ENDED)
+        actions, rewards = np.zeros(shape, int), np.zeros(shape)
+        at[episode, level], actions[episode, level] = state, action
+        rewards[episode, level] = self._table[:, 4]
         to[:, :-1] = at[:, 1:]
         return Batch(self._states_from(0), at, to, actions, rewards)
 
-    def _play_together(self, envs: list[Any], uniform_at: int | None) -> None:
+    def _play_together(self, envs: list[Env], uniform_at: int | None) -> None:
         player, chosen, steps, last = self._player, self._chosen, self._steps, self._horizon - 1
         live = [(self.episodes + lane, env, self._number(env.reset()[0])) for lane, env in enumerate(envs)]
         level = 0
@@ -134,7 +127,7 @@ class Rollouts:
             live, level = following, level + 1
         self.episodes += len(envs)
 
-    def _number(self, observation: Any) -> int:
+    def _number(self, observation: Observation) -> int:
         key = key_of(observation)
         number = self._numbers.get(key)
         if number is None:

@@ -18,10 +18,11 @@ class MixturePlanner:
 
     def __init__(self, model: Mixture) -> None:
         self._model, self._plan = model, lru_cache(_PLANS_KEPT)(self._q_table)
+        self.kernels = len(model.successors)
 
     def hypothesis(self, weights: Array) -> Hypothesis:
         def q(states: States) -> Array:
-            levels, indices = np.transpose(states.observations)
+            levels, indices = np.array(states.observations).T
             return self._plan(tuple(weights))[levels, indices]
 
         return Hypothesis(q, weights)
@@ -29,16 +30,12 @@ class MixturePlanner:
     def residuals(self, g: Hypothesis, f: Hypothesis, steps: Steps) -> Array:
         """R(s, a) + Σ_k θ_{g,k}·(P_k V_f)(s, a) − r − V_f(s′). The values are those of f, which played."""
         model, values = self._model, self._plan(tuple(f.parameters)).max(axis=2)
-        levels, indices = np.transpose(steps.states.observations)
+        levels, indices = np.array(steps.states.observations).T
         level, state, action = levels[steps.at], indices[steps.at], steps.actions
         later = values[level[:, None] + 1, model.successors[:, state, action]]  # [d, n, C]
         expected = g.parameters @ (model.probabilities[:, state, action] * later).sum(axis=2)
-        return (
-            model.rewards[level, state, action]
-            + expected
-            - steps.rewards
-            - steps.next(values[levels, indices])
-        )
+        predicted = model.rewards[level, state, action] + expected
+        return predicted - steps.rewards - steps.next(values[levels, indices])
 
     def _q_table(self, weights: tuple[float, ...]) -> Array:
         """Q [H + 1, S, A], by backward induction."""
