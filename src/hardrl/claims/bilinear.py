@@ -8,11 +8,13 @@ import numpy as np
 from hardrl import agents
 from hardrl.agents.linear.bilin.loop import Iteration
 from hardrl.agents.linear.bilin.slabs import consistency_features
+from hardrl.agents.needs import require
 from hardrl.claims.sources import TALK
 from hardrl.claims.truth import mean_loss, start_value
 from hardrl.envs.dynamics import Array
 from hardrl.envs.registry import build_problem
 from hardrl.report.findings import Check, Finding, Plot, Series
+from hardrl.tasks.capabilities import HasStateFeatures
 from hardrl.tasks.task import Task, make_task
 
 _STATES, _SEEDS = (30, 1_000, 30_000), 2
@@ -119,7 +121,9 @@ def tensorplan() -> Finding:
         task.offers -= {"action_features"}
         problem = build_problem(family, size=size, instance=seed)
         losses.append(mean_loss(problem, agents.tensorplan(task), _JUDGED_SEEDS))
-        dimension = len(task.state_features(task.make_env().reset()[0]))
+        dimension = len(
+            require("the claim", task, HasStateFeatures).state_features(task.make_env().reset()[0])
+        )
         bounds.append(comb(dimension + 2, 2))
         stored.append(task.records["stored_states"])
         consistent += task.records["consistent"]

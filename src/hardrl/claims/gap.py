@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardrl import agents
+from hardrl.agents.needs import require
 from hardrl.claims.sources import TALK
 from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.sat.solver import solve
+from hardrl.tasks.capabilities import HasFormula
 from hardrl.tasks.task import make_task
 
 _ENUMERATED, _BY_MAXSAT, _SEEDS = (8, 12, 16, 20, 22), (20, 35, 50, 65, 80), 3
@@ -29,7 +31,7 @@ def _run(optimism: str, variables: int, seed: int) -> _Run:
     task = make_task("flip", variables, seed, 20 * variables, horizon=variables + 1)
     agents.bilin_ucb(task, optimism=optimism)
     start = time.process_time()
-    solution = solve(task.formula)
+    solution = solve(require("the claim", task, HasFormula).formula)
     plain_seconds, records = time.process_time() - start, task.records
     solved = task.solved and solution is not None
     return _Run(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import binomtest
 
+from hardrl.agents.needs import needs
 from hardrl.claims.sources import TALK
 from hardrl.envs.dynamics import Array
 from hardrl.envs.formulas.flip.problem import Flip
@@ -15,6 +16,7 @@ from hardrl.report.findings import Check, Finding, Plot, Series
 from hardrl.sat.cnf import Cnf
 from hardrl.sat.generators import random_cnf
 from hardrl.sat.solver import solve
+from hardrl.tasks.capabilities import FlipTask
 from hardrl.tasks.decider import decide
 from hardrl.tasks.task import Task
 from hardrl.types import Policy
@@ -182,7 +184,8 @@ def _decisions() -> list[Check]:
     ]
 
 
-def _good_agent(task: Task) -> Policy:
+@needs()
+def _good_agent(task: FlipTask) -> Policy:
     """Greedy for the linear Q of a solution, which makes it optimal if that is the hidden one."""
     solution = solve(task.formula)
     aim = task.start_assignment if solution is None else solution

@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.formulas.flip.instances import Source
 from hardrl.envs.formulas.flip.simulator import FlipSimulator
 from hardrl.errors import Stop
 from hardrl.limits import whole_number
 from hardrl.options import check_options
+from hardrl.sat.dimacs import Source
 from hardrl.tasks.playout import play_policy
 from hardrl.tasks.solving import Answer
 from hardrl.tasks.task import Task

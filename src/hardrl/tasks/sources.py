@@ -8,6 +8,7 @@ from typing import Self, SupportsFloat
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from numpy.typing import ArrayLike
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
@@ -53,9 +54,7 @@ class ProblemSource:
         shell = pop_shell_options(options)
         return ProblemVectorEnv(self.problem.view(**options), num_envs, **shell)
 
-    def simulate(
-        self, observations: Array, actions: Iterable[object], rng: np.random.Generator
-    ) -> Transitions:
+    def simulate(self, observations: Array, actions: ArrayLike, rng: np.random.Generator) -> Transitions:
         return simulate(self.problem, observations, actions, rng)
 
 

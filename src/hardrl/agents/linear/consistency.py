@@ -42,7 +42,7 @@ class Simulator:
     """Draws from a task's simulator, and never so many that the task would refuse them."""
 
     def __init__(self, task: PlanningTask, draws: int) -> None:
-        self.task, self.draws, self.features = task, draws, Features(task)
+        self.task, self.draws, self.features = task, draws, Features(task, task.state_features)
         self.num_actions, self.spread = count_actions(task), float(np.ptp(task.return_range))
         self.tolerance = 2 * self.spread / np.sqrt(draws)  # τ: four standard errors at the most
 

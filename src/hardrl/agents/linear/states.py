@@ -9,7 +9,7 @@ import numpy as np
 from hardrl import limits
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.task import Task
-from hardrl.types import Observation
+from hardrl.types import Function, Observation
 
 _REMEMBERED_BYTES = 2**27
 _BYTES_PER_ENTRY = 250  # a key, an array's header and a slot of the dictionary
@@ -22,10 +22,10 @@ def key_of(observation: Observation) -> Hashable:
 
 
 class Features:
-    """A task's feature functions with a bounded memory. The caller requires those that it uses."""
+    """A task's feature functions with a bounded memory."""
 
-    def __init__(self, task: Task) -> None:
-        self._task, self._bytes = task, 0
+    def __init__(self, task: Task, psi: Function | None, phi: Function | None = None) -> None:
+        self._task, self._bytes, self._functions = task, 0, {"state_features": psi, "action_features": phi}
         self._known: dict[str, dict[Hashable, Array]] = {"state_features": {}, "action_features": {}}
 
     def states(self, observations: Sequence[Observation]) -> "States":
@@ -39,7 +39,8 @@ class Features:
             key: seen for key, seen in zip(states.keys, states.observations, strict=True) if key not in known
         }
         if new:
-            function, observations = getattr(self._task, name), list(new.values())
+            function, observations = self._functions[name], list(new.values())
+            assert function is not None  # The agent has refused a task without it.
             if self._task.observation_space.shape is None:  # Dict and Tuple observations have no batch form.
                 found = np.array([function(observation) for observation in observations], float)
             else:

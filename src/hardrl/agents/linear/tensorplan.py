@@ -22,7 +22,7 @@ from hardrl.agents.linear.consistency import (
     Unaffordable,
 )
 from hardrl.agents.linear.program import MOST_COLUMNS, Program, Row
-from hardrl.agents.linear.states import Features, key_of
+from hardrl.agents.linear.states import key_of
 from hardrl.agents.linear.whitening import Whitening
 from hardrl.agents.needs import needs
 from hardrl.agents.observations import count_actions, require_arrays
@@ -37,13 +37,13 @@ _SOLVES_PER_STEP = 2000
 _ROUNDING = 1e-9
 
 
-def _check(task: Task, *, draws: int | None, rollouts: int, solves: int) -> None:
+def _check(task: PlanningTask, *, draws: int | None, rollouts: int, solves: int) -> None:
     require_arrays("tensorplan", task)
     limits.whole_number("draws", _DRAWS if draws is None else draws, most=10**9)
     limits.whole_number("rollouts", rollouts, most=limits.BATCH)
     limits.whole_number("solves", solves)
     with closing(task.make_env()) as env:
-        dimension = Features(task).states([env.reset()[0]]).psi.shape[1]
+        dimension = len(task.state_features(env.reset()[0]))
     limits.whole_number("the dimension of state_features", dimension, most=MOST_COLUMNS)
 
 

@@ -13,6 +13,7 @@ from hardrl.agents.linear.states import Features, States, key_of
 from hardrl.agents.observations import count_actions
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
+from hardrl.tasks.capabilities import HasActionFeatures, HasStateFeatures, has
 from hardrl.tasks.task import Task
 from hardrl.types import Env, Observation
 
@@ -58,7 +59,9 @@ class Player:
     """The environments and the feature memory of one run."""
 
     def __init__(self, task: Task) -> None:
-        self.task, self.features, self.rng = task, Features(task), np.random.default_rng(task.seed)
+        psi = task.state_features if has(task, HasStateFeatures) else None
+        phi = task.action_features if has(task, HasActionFeatures) else None
+        self.task, self.features, self.rng = task, Features(task, psi, phi), np.random.default_rng(task.seed)
         self.num_actions = count_actions(task)
         self.envs = [task.make_env()]
 
