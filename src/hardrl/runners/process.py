@@ -9,6 +9,7 @@ import io
 import os
 import sys
 import threading
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TextIO
@@ -47,6 +48,8 @@ def serve_jobs(
     with suppress(EOFError, ConnectionError):
         while True:
             job = channel.recv()
+            if watcher:
+                watcher.began = time.time()
             result = performer.check(job) if isinstance(job, Check) else performer.run(job)
             if os.getpid() != pid:  # The agent forked, and its child has returned here too.
                 return

@@ -35,7 +35,7 @@ class ReadWatcher:
         self._config, self._report = config, report
         self._seen: dict[tuple[str, str], Input] = {}  # by owner, and path or name
         self._written: set[str] = set()
-        self._began, self._folder = time.time() - _CLOCK_LAG, os.getcwd()
+        self.began, self._folder = time.time(), os.getcwd()
         sys.addaudithook(self._on_event)
         _watch_variables(self._on_variable)
 
@@ -85,7 +85,7 @@ class ReadWatcher:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             return None
-        return FRESH if self._began <= status.st_mtime <= time.time() else ""
+        return FRESH if self.began - _CLOCK_LAG <= status.st_mtime <= time.time() else ""
 
     def _as_input(self, given: str, path: str) -> Input:
         owner, folder = self.owner, self._config.code_of(self.owner).folder

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import traceback
+import weakref
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
@@ -38,6 +39,7 @@ class Template:
     def __init__(self, control: int, state: int, faults: int) -> None:
         faulthandler.enable(faults)
         self._control, self._state, self._children = Connection(control), WorkerState(state), set[int]()
+        self._dying: list[int] = []
         self._imports = ImportHook(self._state)
         event.register("numba:compiler_lock", _PauseForCompiler(self._state))
 
@@ -70,6 +72,8 @@ class Template:
             with suppress(Exception):  # One instance fills the caches that all of them use.
                 family = load_family(self._config.family)
                 family.source(family.grid_sizes[0], 0)
+        for finalizer in vars(weakref.finalize)["_registry"].copy():
+            finalizer.atexit = False  # PyTorch's take longer at each exit than a short run does.
 
     def fork(self, has_users_code: bool) -> None:
         channel = recv_handle(self._control)
@@ -86,11 +90,13 @@ class Template:
         self._children.add(child)
         os.close(channel)
 
-    def end(self, child: int) -> None:
-        """Answers with the exit code."""
-        kill_group(child)
+    def end(self, child: int, wants_exit_code: bool) -> None:
+        """The supervisor has killed it. Only now may it be reaped, and its number be given to another."""
         self._children.remove(child)
-        self._control.send(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        if wants_exit_code:
+            self._control.send(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        else:
+            self._dying = [one for one in (*self._dying, child) if not os.waitpid(one, os.WNOHANG)[0]]
 
 
 def kill_group(leader: int) -> None:

@@ -45,6 +45,7 @@ class Worker:
         self._preloads, self._preloaded, self._versions = preloads, 0, versions
         self._config: SweepConfig | None = None
         self._shared: _Process | None = None  # It does all the jobs that have no user code.
+        self._spare: _Process | None = None  # Forked ahead for the next job of user code.
         self._held = held = ExitStack()
         memory, self._faults = (held.enter_context(tempfile.TemporaryFile(buffering=0)) for _ in range(2))  # noqa: SIM115
         memory.write(bytes(STATE_BYTES))  # A sparse file could end the worker with SIGBUS on a full disk.
@@ -99,10 +100,8 @@ class Worker:
         raise InputError(f"{job.agent} and {config.family.name} could not be loaded. {cause}")
 
     def close(self) -> None:
-        if self._shared:
-            kill_group(self._shared.pid)
-            self._shared.channel.close()
-            self._shared = None
+        for idle in filter(None, (self._shared, self._spare)):
+            idle.channel.close()  # It exits on finding that.
         if self.alive:
             kill_group(self._template.pid)
         self._template.wait()
@@ -111,7 +110,7 @@ class Worker:
     def _supervise(self, config: SweepConfig, job: RunSpec | Check, stopping: threading.Event) -> Messages:
         self._state.clear()
         has_users_code, told = config.has_users_code(job.agent), Messages(config)
-        process = (None if has_users_code else self._shared) or self._fork(config, has_users_code)
+        process = self._process(config, has_users_code)
         with suppress(EOFError, ConnectionError):
             self._watch(process, job, told, config.timeout or math.inf, stopping)
         process.libraries |= told.libraries
@@ -123,15 +122,27 @@ class Worker:
         told.add_libraries(job.agent, {name: self._versions[name] for name in process.libraries})
         return told
 
-    def _fork(self, config: SweepConfig, has_users_code: bool) -> _Process:
+    def _process(self, config: SweepConfig, has_users_code: bool) -> _Process:
+        if self._shared and not has_users_code:
+            return self._shared
+        preloads = self._preloads[self._preloaded :]
+        news: list[tuple[str, object]] = [] if config is self._config else [("configure", config)]
+        news += [("preload", preload) for preload in preloads]
+        self._config, self._preloaded = config, self._preloaded + len(preloads)
+        with suppress(ConnectionError):
+            for request in news:
+                self._control.send(request)
+        if news and self._spare:
+            self._spare.channel.close()
+            self._spare = None
+        if not has_users_code:
+            return self._fork(False)
+        process, self._spare = self._spare or self._fork(True), self._fork(True)
+        return process
+
+    def _fork(self, has_users_code: bool) -> _Process:
         channel, theirs = Pipe()
         with theirs, suppress(ConnectionError):  # Then the channel is closed too, which tells the same.
-            if config is not self._config:
-                self._control.send(("configure", config))
-                self._config = config
-            for preload in self._preloads[self._preloaded :]:
-                self._control.send(("preload", preload))
-                self._preloaded += 1
             self._control.send(("fork", has_users_code))
             send_handle(self._control, theirs.fileno(), self._template.pid)
         return _Process(channel)
@@ -184,8 +195,8 @@ class Worker:
         with suppress(EOFError, OSError):
             if process.pid:
                 kill_group(process.pid)
-                self._control.send(("end", process.pid))
-                code = self._control.recv()
+                self._control.send(("end", process.pid, told.result is None))
+                code = self._control.recv() if told.result is None else None
             while told.result is None and channel.poll():
                 told.take(*channel.recv())
         channel.close()
