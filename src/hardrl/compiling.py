@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from filelock import FileLock
 from numba.core.caching import FunctionCache
 
@@ -18,6 +19,7 @@ from hardrl.types import Function
 F = TypeVar("F", bound=Function)
 Signature = tuple[numba.types.Type, ...]
 Kernel = tuple[str, Signature]  # `module:function`, and the types that it was compiled for
+_entry_points: dict[object, Function] = {}
 loaded_kernels: list[Kernel] = []  # Those of this process that hold no user's code.
 
 _SOURCE_ROOT = Path(__file__).parent.parent
@@ -47,7 +49,20 @@ def entry_point(function: Any, *example: object) -> Function:
     Calling it skips Numba's dispatch, which outweighs a step of most problems. Nothing checks the
     arguments, so the caller must pass exactly these types.
     """
-    return function.compile(tuple(numba.typeof(argument) for argument in example))
+    key = function, _type_key(example)  # Numba's own `typeof` takes longer than building an environment.
+    if key not in _entry_points:
+        _entry_points[key] = function.compile(tuple(map(numba.typeof, example)))
+    return _entry_points[key]
+
+
+def _type_key(value: object) -> object:
+    """Equal only for values of one Numba type."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return type(value), *map(_type_key, value)
+    is_plain = isinstance(value, float | bool) or (type(value) is int and abs(value) < 2**63)
+    return type(value) if is_plain else numba.typeof(value)
 
 
 def load_kernel(kernel: Kernel) -> None:

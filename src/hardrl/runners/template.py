@@ -19,6 +19,7 @@ from hardrl.runners.preload import Preload
 from hardrl.runners.process import serve_jobs
 from hardrl.runners.run import load_family
 from hardrl.runners.state import WorkerState
+from hardrl.tasks.task import Task
 
 
 class _PauseForCompiler(event.Listener):
@@ -71,7 +72,7 @@ class Template:
         if self._config.family.is_built_in:
             with suppress(Exception):  # One instance fills the caches that all of them use.
                 family = load_family(self._config.family)
-                family.source(family.grid_sizes[0], 0)
+                Task(family.source(family.grid_sizes[0], 0), budget=1).make_env().reset()
         for finalizer in vars(weakref.finalize)["_registry"].copy():
             finalizer.atexit = False  # PyTorch's take longer at each exit than a short run does.
 
