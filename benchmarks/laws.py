@@ -117,36 +117,29 @@ LAWS = [
     polynomial("2K or 20K, by a coin", lambda k, rng: about(lambda k: rng.choice([2, 20]) * k)(k, rng), 1),
     polynomial("K^2.5/3, finishing in 90%", finishing(lambda k: 0.9, about(lambda k: k**2.5 / 3)), 2.5),
     polynomial("K²·log K, or by luck", or_by_luck(about(lambda k: k**2 * math.log(k), "wide")), plain=False),
+    polynomial(
+        "K^2.7/2, finishing in 95%", finishing(lambda k: 0.95, about(lambda k: k**2.7 / 2)), 2.7, plain=False
+    ),
     Law("K⁶", "steep", about(lambda k: k**6), plain=False),
     Law("K⁶/50 after 30", "steep", about(lambda k: k**6 / 50, after=30), plain=False),
 ]
 
 # Written after the rules were tuned. Changing a rule to suit them would end their worth as a test.
 LATER_LAWS = [
+    exponential("guessing with a bias of 60%", lambda k, rng: first_hit(0.6**k, rng), 1 / 0.6),
+    exponential("5 times guessing, in batches of 8", in_batches(lambda k, rng: 5 * guessing(k, rng), 8), 2),
     exponential(
-        "guessing among 3 values for half of the keys", lambda k, rng: first_hit(3 ** (-k / 2), rng), 3**0.5
-    ),
-    exponential(
-        "the better of two guessers, after 60", lambda k, rng: 60 + min(guessing(k, rng), guessing(k, rng)), 2
-    ),
-    exponential(
-        "6·1.18^K, slight, finishing in 90%",
-        finishing(lambda k: 0.9, about(lambda k: 6 * 1.18**k, "slight")),
-        1.18,
+        "2·1.22^K, wide, finishing in 93%",
+        finishing(lambda k: 0.93, about(lambda k: 2 * 1.22**k, "wide")),
+        1.22,
     ),
     exponential(
-        "K^1.5, finishing in 0.985^K", finishing(lambda k: 0.985**k, about(lambda k: k**1.5)), plain=False
+        "K²/4, finishing in 0.975^K", finishing(lambda k: 0.975**k, about(lambda k: k**2 / 4)), plain=False
     ),
-    exponential("20K + 1.15^K, heavy", about(lambda k: 20 * k + 1.15**k, "heavy"), 1.15, plain=False),
-    polynomial("10·log K after 40", about(lambda k: 10 * math.log(k), "wide", after=40)),
-    polynomial("3K after 500, in batches of 8", in_batches(about(lambda k: 3 * k, after=500), 8), 1),
-    polynomial(
-        "K^1.8, heavy, finishing in 75%", finishing(lambda k: 0.75, about(lambda k: k**1.8, "heavy")), 1.8
-    ),
-    polynomial(
-        "one key at a time, each by K tries", lambda k, rng: sum(first_hit(1 / k, rng) for _ in range(k)), 2
-    ),
-    polynomial(
-        "K^2.7/2, finishing in 95%", finishing(lambda k: 0.95, about(lambda k: k**2.7 / 2)), 2.7, plain=False
-    ),
+    exponential("10·√K·1.09^K after 30", about(lambda k: 10 * k**0.5 * 1.09**k, after=30), plain=False),
+    polynomial("12·K^0.7, heavy", about(lambda k: 12 * k**0.7, "heavy"), 0.7),
+    polynomial("K·log²K, memoryless", about(lambda k: k * math.log(k) ** 2, "memoryless")),
+    polynomial("1.5·K^2.2, finishing in 92%", finishing(lambda k: 0.92, about(lambda k: 1.5 * k**2.2)), 2.2),
+    polynomial("15K after 800, or by luck", or_by_luck(about(lambda k: 15 * k, after=800))),
+    polynomial("K^3.3/6, wide", about(lambda k: k**3.3 / 6, "wide"), 3.3, plain=False),
 ]

@@ -23,9 +23,9 @@ _AFTER_WARM_UP = np.array([0, 0, 0, 0, 0, 0, 1, 1])
 _NOISE_PRIOR = np.array([0.14, 0.15, 0.14, 0.14, 0.14, 0.15, 0.07, 0.07])
 _MOST_WARM_UP = 0.95  # As a share of the cheapest success, and of the median.
 # Never stuck; stuck in a fixed share of runs; and stuck with some chance for each unit of size.
-_STUCK_PRIOR = np.array([0.7, 0.14, 0.05, 0.04, 0.035, 0.035])
-_STUCK_A_RUN = np.array([0, 0.12, 0.35, 0, 0, 0])
-_STUCK_A_UNIT = np.array([0, 0, 0, 0.01, 0.02, 0.05])
+_STUCK_PRIOR = np.array([0.67, 0.09, 0.09, 0.04, 0.04, 0.035, 0.035])
+_STUCK_A_RUN = np.array([0, 0.04, 0.14, 0.38, 0, 0, 0])
+_STUCK_A_UNIT = np.array([0, 0, 0, 0, 0.01, 0.02, 0.05])
 
 NOISES = len(_NOISE_PRIOR)
 NOISE_OF = np.repeat(np.arange(NOISES), len(_STUCK_PRIOR))  # [V]
