@@ -1,11 +1,13 @@
 """Nothing passes from one run to the next, and what the caller has set reaches every run."""
 
+import gzip
 import importlib
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium
 import pytest
 from helpers import untimed, write
 
@@ -99,14 +101,10 @@ def package(request, tmp_path, monkeypatch):
 
 def test_settings_changed_at_run_time_reach_the_run_and_bind_a_resume(tmp_path, package):
     (train, tuning), settings = package, {"sizes": [2], "seeds": 1, "out": tmp_path / "out"}
-    is_users = "project" in Path(tuning.__file__).parts
-    tuning.LR, tuning.CONFIG["depth"] = 2, 3
-    if is_users:
-        tuning.Defaults.width, tuning.bonus = 4, lambda: 5
+    tuning.LR, tuning.CONFIG["depth"], tuning.Defaults.width = 2, 3, 4
+    tuning.bonus = eval("lambda: 5", {"__name__": "__main__"})  # As a script would.
     for _ in range(2):
-        assert hardrl.sweep("aggregate", [train], **settings).runs["seen"][0] == (
-            "2 3 4 5" if is_users else "2 3 1 1"
-        )
+        assert hardrl.sweep("aggregate", [train], **settings).runs["seen"][0] == "2 3 4 5"
     tuning.LR = 1
     with pytest.raises(hardrl.InputError, match=r"the value of kit\.tuning\.LR has changed"):
         hardrl.sweep("aggregate", [train], **settings)
@@ -151,3 +149,66 @@ def test_torch_is_seeded_and_off_the_clock_although_only_the_first_run_imports_i
     assert untimed(one) == untimed(two) and one.runs["draw"].nunique() == 3
     assert one.runs["seconds"].max() < 0.2
     assert one.summary()["versions"]["torch"] == importlib.metadata.version("torch")
+
+
+RESEARCH = """
+    import math, random, time
+
+    STAMP = time.strftime("%H%M%S") + str(time.time())
+    FOLDER = f"logs/{STAMP}"
+    RNG, CONFIG, backend = random.Random(), {"rate": 1}, math
+
+    class Optimizer:
+        _epsilon = 1
+
+        def __init__(self, weights):
+            self.weights = weights
+
+    WEIGHTS = [0]
+    OPTIMIZER = Optimizer(WEIGHTS)
+
+    def train(task, config=CONFIG):
+        OPTIMIZER.weights[0] += 1
+        seen = WEIGHTS[0], config["rate"], config is CONFIG, Optimizer._epsilon, backend.__name__
+        task.record(seen=str(seen), draw=RNG.random())
+"""
+RESEARCH_SCRIPT = """
+    import cmath, sys
+    import hardrl, research as r
+
+    r.WEIGHTS[0], r.CONFIG["rate"], r.Optimizer._epsilon, r.backend = 10, 2, 3, cmath
+    runs = hardrl.sweep("aggregate", [r.train], sizes=[2], seeds=int(sys.argv[1]), out="out").runs
+    print(*set(runs["seen"]), runs["draw"].nunique())
+"""
+
+
+def test_shared_objects_stay_shared_and_time_stamps_and_generators_bind_nothing(tmp_path):
+    write(tmp_path / "research.py", RESEARCH)
+    script = write(tmp_path / "script.py", RESEARCH_SCRIPT)
+    for seeds in "23":
+        said = subprocess.check_output([sys.executable, script, seeds], cwd=tmp_path, text=True)
+        assert said == f"(11, 2, True, 3, 'cmath') {seeds}\n"
+
+
+def test_a_library_that_the_script_has_patched_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(gymnasium.Wrapper, "step", eval("lambda *_: None", {"__name__": "__main__"}))
+    with pytest.raises(hardrl.InputError, match=r"Wrapper\.step was replaced"):
+        hardrl.sweep("aggregate", [lambda task: gymnasium.Wrapper])
+
+
+def test_an_agents_file_may_spawn_processes_and_leave_a_compressed_log_open(tmp_path):
+    source = """
+        import gzip, multiprocessing
+
+        def double(number):
+            return 2 * number
+
+        def train(task):
+            global LOG
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                (LOG := gzip.open(__file__ + ".gz", "wt")).write(str(pool.apply(double, [2])))
+    """
+    hardrl.sweep(
+        "aggregate", [f"{write(tmp_path / 'spawning.py', source)}:train"], sizes=[2], seeds=1, timeout=60
+    )
+    assert gzip.decompress((tmp_path / "spawning.py.gz").read_bytes()) == b"4"

@@ -46,6 +46,7 @@ def test_a_script_needs_no_main_guard_and_resumes_only_while_it_means_the_same(t
     assert run(2).stdout == "24\n"
     assert run(2, "\n    unrelated = 1\n" + SCRIPT).stdout == "24\n"
     assert "settings.TRIES has changed" in run(3).stderr
+    assert "__main__.MODES has changed" in run(2, SCRIPT.replace('"d"', '"e"')).stderr
     refused = run_cli(
         "sweep",
         "aggregate",

@@ -12,16 +12,25 @@ from hardrl import InputError
 
 FILES = {
     "mine.py": '''
-        import importlib.util, json, os, pathlib, runpy, subprocess, sys
+        import importlib.util, json, os, pathlib, runpy, subprocess, sys, tempfile
         HERE = pathlib.Path(__file__).parent
 
         def train(task):
             """Reads in many ways."""
+            with tempfile.TemporaryDirectory() as scratch:
+                open(f"{scratch}/config.json", "w").close()
+            subprocess.run([sys.executable, "-S", "child.py"])
+            normalised = json.load(open("normalised.json")) | {"default": 1}
+            json.dump(normalised, open("normalised.json", "w"))
+            try:
+                open("made_outside.txt")
+            except FileNotFoundError:
+                os.system("echo 1 > made_outside.txt")
             spec = importlib.util.spec_from_file_location("loaded", HERE / "loaded.py")
             spec.loader.exec_module(importlib.util.module_from_spec(spec))
             importlib.import_module("plug" + "in")
             runpy.run_path(str(HERE / "script.py"))
-            task.record(rate=json.load(open("config.json"))["rate"], speed=os.getenv("SPEED"))
+            task.record(rate=json.load(open("config.json"))["rate"], speed=os.getenv("LORA_RANK"))
             open("data.bin", "rb").close()
             dict(os.environ)
             try:
@@ -39,7 +48,9 @@ FILES = {
             open("cache.txt").read()
     ''',
     "config.json": '{"rate": 1}',
+    "child.py": "X = 1",
     "data.bin": "1",
+    "normalised.json": "{}",
     "loaded.py": "X = 1",
     "plugin.py": "X = 1",
     "script.py": "X = 1",
@@ -62,7 +73,8 @@ def sweep(seeds=3, agent="mine.py:train", **settings):
 def test_every_way_of_reading_is_compared(project, monkeypatch):
     assert set(sweep()["status"]) == {"gave-up"}
     changed = {"config.json": '{"rate": 2}', "data.bin": "2", "override.txt": "", "cache.txt": "edited"}
-    changed |= dict.fromkeys(["loaded.py", "plugin.py", "script.py"], "X = 22")
+    changed |= dict.fromkeys(["child.py", "loaded.py", "plugin.py", "script.py"], "X = 22")
+    changed["normalised.json"] = '{"rate": 2}'
     for name, text in changed.items():
         before = (project / name).read_text() if (project / name).exists() else None
         write(project / name, text)
@@ -71,8 +83,8 @@ def test_every_way_of_reading_is_compared(project, monkeypatch):
         ):
             sweep(4)
         (project / name).unlink() if before is None else write(project / name, before)
-    monkeypatch.setenv("SPEED", "2")
-    with pytest.raises(InputError, match="variable SPEED has changed"):
+    monkeypatch.setenv("LORA_RANK", "2")
+    with pytest.raises(InputError, match="variable LORA_RANK has changed"):
         sweep(4)
 
 
@@ -152,3 +164,38 @@ def test_a_familys_data_binds_every_agent(project):
     write(project / "data.bin", "2")
     with pytest.raises(InputError, match=r"family .* the file data\.bin has changed"):
         hardrl.sweep("family.py:build", ["mine.py:train"], **settings)
+    with pytest.warns(hardrl.InputWarning, match="1 earlier runs of random are set aside"):
+        runs = hardrl.sweep("family.py:build", ["mine.py:train"], set_aside=True, **settings).runs
+    assert runs["agent"].tolist() == ["mine.py:train"]
+
+
+@pytest.mark.parametrize("found", ["glob.glob('*.ini')", "['local.ini'] * os.path.exists('local.ini')"])
+def test_a_file_that_the_stored_runs_looked_for_in_vain_is_a_change(project, found):
+    write(
+        project / "mine.py", f"import glob, os\ndef train(task): task.record(n=len(list(map(open, {found}))))"
+    )
+    sweep(1)
+    write(project / "local.ini", "")
+    with pytest.raises(InputError, match=r"now reads local\.ini"):
+        sweep(2)
+    with pytest.warns(hardrl.InputWarning):
+        assert sweep(2, set_aside=True)["n"].tolist() == [1, 1]
+
+
+CHECKPOINTING = """
+    import os, hardrl
+
+    def train(task, name):
+        name = name.format(task.size, task.seed)
+        trained = int(open(name).read()) if os.path.exists(name) else 0
+        open(name, "w").write(str(trained + 1))
+        hardrl.agents.resolution(task)
+"""
+
+
+def test_a_checkpoint_that_runs_share_withholds_a_polynomial_verdict(project):
+    write(project / "mine.py", CHECKPOINTING)
+    agents = {"shared": "mine.py:train,name=last.txt", "own": "mine.py:train,name={}-{}.txt"}
+    growth = hardrl.sweep("aggregate", agents, jobs=1).growth
+    assert (growth["own"].verdict, growth["shared"].verdict) == ("polynomial", "inconclusive")
+    assert "not independent: each reads last.txt" in growth["shared"].reason

@@ -59,3 +59,13 @@ def test_training_that_ends_a_batch_short_of_the_budget_has_not_given_up():
     result = hardrl.sweep("aggregate", [train], sizes=[20], seeds=1, budget=100)
     assert result.runs["status"].tolist() == ["budget"]
     assert {"torch", "stable_baselines3"} <= result.summary()["versions"].keys()
+
+
+def test_a_closed_monitor_costs_no_playout_unless_other_wrappers_need_it(tmp_path):
+    task = hardrl.make_task("aggregate", 12)
+    for wrap, reason in ((lambda envs: envs, ""), (vec_env.VecNormalize, "closed")):
+        env = sb3.common.monitor.Monitor(task.make_env(), str(tmp_path / "log"))
+        model = sb3.PPO("MlpPolicy", wrap(vec_env.DummyVecEnv([lambda env=env: env])))
+        env.close()
+        play_policy(task, model, Problem)
+        assert task.episodes == 20 + bool(reason) and reason in task.records.get("gave_up", "")

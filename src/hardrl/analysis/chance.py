@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from hardrl.growth.chance import LARGEST_CHANCE, Chance
-from hardrl.records.runs import UNIFORM_AGENT, Run, Status
+from hardrl.records.runs import UNIFORM_AGENT, Run
 
 ENOUGH_SUCCESSES = 3
 
@@ -14,7 +14,7 @@ def exact_chance(runs: Iterable[Run], cost: str) -> Chance:
     """The mean over a size's instances, if the family counted nine in ten of them."""
     instances: dict[int, dict[int, float | None]] = defaultdict(dict)
     for run in runs:
-        if run.status is not Status.CRASHED and instances[run.spec.size].get(run.spec.seed) is None:
+        if run.status.is_data and instances[run.spec.size].get(run.spec.seed) is None:
             instances[run.spec.size][run.spec.seed] = getattr(run, f"chance_{cost}", None)
     costs: dict[float, float] = {}
     for size, chances in sorted(instances.items()):
@@ -27,7 +27,7 @@ def exact_chance(runs: Iterable[Run], cost: str) -> Chance:
 def uniform_runs(runs: Iterable[Run]) -> dict[int, list[Run]]:
     """Those of random play, by size. Two runs of one seed are the same run, so the longer stands for both."""
     by_seed: dict[int, dict[int, Run]] = defaultdict(dict)
-    uniform = [run for run in runs if run.spec.agent == UNIFORM_AGENT and run.status is not Status.CRASHED]
+    uniform = [run for run in runs if run.spec.agent == UNIFORM_AGENT and run.status.is_data]
     for run in sorted(uniform, key=lambda run: run.episodes):
         by_seed[run.spec.size][run.spec.seed] = run
     return {size: [seeds[seed] for seed in sorted(seeds)] for size, seeds in by_seed.items()}

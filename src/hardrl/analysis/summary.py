@@ -15,7 +15,7 @@ from hardrl.analysis.diagnosis import diagnose
 from hardrl.analysis.verdicts import judge_agent
 from hardrl.growth import Growth, median_cost
 from hardrl.growth.chance import Chance
-from hardrl.records.runs import RUN_COLUMNS, Run, Status, last_line
+from hardrl.records.runs import NO_DATA, RUN_COLUMNS, Run, Status, last_line
 from hardrl.records.store import Record
 from hardrl.types import Options
 
@@ -154,7 +154,7 @@ def _extras(run: Run) -> Options:
 
 
 def _by_size(runs: pd.DataFrame, cost: str, chance: Chance) -> list[SizeSummary]:
-    data = runs[runs["status"] != Status.CRASHED]
+    data = runs[~runs["status"].isin(NO_DATA)]
     groups, costs, solved = (
         data.groupby("size"),
         data[cost].to_numpy(),

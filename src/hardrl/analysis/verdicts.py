@@ -12,7 +12,7 @@ from hardrl.growth.fit import Growth, all_crashed, describe
 from hardrl.growth.verdict import Case, Remedy, Ruling, judge
 from hardrl.growth.wording import odds_text
 from hardrl.records.plans import Plan, Stage
-from hardrl.records.runs import Run, Status
+from hardrl.records.runs import CARRIED_FILE, Run
 from hardrl.records.store import Record
 
 
@@ -25,12 +25,23 @@ class Judgement:
 
 def judge_agent(record: Record, runs: Sequence[Run], cost: str, chance: Chance, luck: Chance) -> Judgement:
     """`chance` is in the unit of the cost, and `luck` is chance in episodes."""
-    if all(run.status is Status.CRASHED for run in runs):
+    if not any(run.status.is_data for run in runs):
         growth = all_crashed(np.array([run.spec.size for run in runs]), cost)
         return Judgement(growth, growth.reason)
     plan = record.plans.get(runs[0].spec.agent)
     case = as_case(runs, cost, plan.top if plan else 0, chance, luck)
     ruling = _as_far_as_checked(judge(case), case, plan)
+    if file := next(filter(None, (run.diagnostics.get(CARRIED_FILE) for run in runs)), None):
+        finding = (
+            f"Its runs are not independent: each reads {file}, which other runs keep rewriting. That could "
+            "pass for learning, so name the file by `task.size` and `task.seed`, and sweep again."
+        )
+        is_safe = ruling.verdict == "exponential"  # A head start cannot have caused that.
+        ruling = (
+            Ruling(ruling.verdict, f"{ruling.finding} {finding}")
+            if is_safe
+            else Ruling("inconclusive", finding)
+        )
     if plan and plan.build_error:
         finding = f"{ruling.finding} Its ladder ends early, as the family failed at {plan.build_error}."
         ruling = Ruling(ruling.verdict, finding, ruling.remedy)

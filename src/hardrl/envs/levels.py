@@ -7,7 +7,6 @@ import numpy as np
 from hardrl import limits
 from hardrl.compiling import inline
 from hardrl.envs.dynamics import Array
-from hardrl.envs.noise import instance_stream
 from hardrl.envs.problem import LinearProblem, LowRegret, Problem
 
 LEVEL = 0  # the first word of every state
@@ -43,9 +42,6 @@ class Levelled(Problem):
 
     def is_terminal(self, states: Array) -> Array:
         return states[:, LEVEL] == self.horizon
-
-    def hidden_stream(self, family: str, size: int, instance: int) -> np.random.Generator:
-        return instance_stream(family, size, limits.whole_number("instance", instance, least=0))
 
 
 class LevelledLinear(Levelled, LinearProblem):

@@ -7,6 +7,7 @@ import numpy as np
 
 from hardrl.compiling import inline
 from hardrl.envs.dynamics import Array
+from hardrl.limits import whole_number
 
 
 def derive_seed(role: str, *salt: int) -> int:
@@ -17,7 +18,9 @@ def derive_seed(role: str, *salt: int) -> int:
 
 def instance_stream(family: str, size: int, instance: int) -> np.random.Generator:
     """The stream that draws a problem's hidden parts."""
-    return np.random.default_rng(derive_seed(f"instance of {family}", size, instance))
+    return np.random.default_rng(
+        derive_seed(f"instance of {family}", size, whole_number("instance", instance, least=0))
+    )
 
 
 def new_noise(seed: int) -> Array:

@@ -1,13 +1,15 @@
 """What a run read, apart from its task. Runs whose inputs differ never share a label."""
 
+import os
 from enum import StrEnum
 from typing import NamedTuple
 
 FAMILY = ""  # The owner of what was read while the family was loaded or built. Other owners are agents.
-# In place of a file's digest: it did not exist, or the run wrote it.
-ABSENT, WRITTEN = "absent", "written"
-# Before a file's digest: it changed while the run was under way, or one run wrote it for others to read.
-FRESH, SHARED = "fresh ", "shared "
+# In place of a digest: the file did not exist, the run wrote it, or the run looked for files in this folder.
+ABSENT, WRITTEN, SEARCHED = "absent", "written", "searched"
+# Before a file's digest: it changed while the run was under way; the run read it and then wrote it; or it is
+# one that runs both write and read.
+FRESH, REWRITTEN, SHARED = "fresh ", "rewritten ", "shared "
 
 
 class InputKind(StrEnum):
@@ -23,10 +25,14 @@ class Input(NamedTuple):
     kind: InputKind
     name: str
 
+    @property
+    def folder(self) -> "Input":
+        return self._replace(name=f"{os.path.dirname(self.name) or '.'}/")
+
     def describe_change(self, old: str, new: str) -> str:
         if self.kind is InputKind.SETTINGS:
             names = sorted({setting.partition("=")[0] for setting in {*old.split()} ^ {*new.split()}})
-            return f"the value of {', '.join(f'{self.name}.{name}' for name in names)} has changed"
+            return " and ".join(f"the value of {self.name}.{name} has changed" for name in names[:3])
         if self.kind is InputKind.LIBRARY:
             return f"the library {self.name} has changed from {old} to {new}"
         if self.kind is InputKind.VARIABLE:

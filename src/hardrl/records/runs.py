@@ -13,6 +13,7 @@ UNIFORM_AGENT = "random"
 RUN_COLUMNS = ("agent", "size", "seed", "status", "episodes", "steps", "seconds")
 DIAGNOSTICS = ("new_attempts", "late_new_attempts", "keys_right", "keys_gain", "total_regret")
 CUT_EPISODES = "cut_episodes"  # A record of the episodes that did not end by themselves.
+CARRIED_FILE = "carried_file"  # A record of a file in which the run found what other runs had left.
 DIAGNOSED_EPISODES = 2**14  # The diagnostics cover this many of a run's latest episodes.
 
 
@@ -32,9 +33,14 @@ class Status(StrEnum):
         return Status.TIMEOUT.value if self is Status.INTERRUPTED else self.value
 
     @property
+    def is_data(self) -> bool:
+        """Whether the run says anything about its agent's cost."""
+        return self is not Status.CRASHED
+
+    @property
     def is_censored(self) -> bool:
         """Whether the run's cost is a lower bound on what it needed."""
-        return self not in (Status.SOLVED, Status.CRASHED)
+        return self.is_data and self is not Status.SOLVED
 
     @property
     def runs_again(self) -> bool:
@@ -101,6 +107,9 @@ class Run:
             if same_end and self.stands_under(budget, timeout)
             else None
         )
+
+
+NO_DATA = [status.shown for status in Status if not status.is_data]
 
 
 def last_line(error: str) -> str:

@@ -4,16 +4,17 @@ import json
 import os
 import sqlite3
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from hardrl.errors import InputError
+from hardrl.errors import InputError, InputWarning
 from hardrl.records.inputs import FAMILY, Input, InputKind, Inputs
 from hardrl.records.plans import Plan, Stage
-from hardrl.records.runs import Run, RunSpec
+from hardrl.records.runs import NO_DATA, Run, RunSpec
 from hardrl.records.schema import FORMAT_VERSION, as_row, as_run, migrate, stored_format
 from hardrl.types import Options
 
@@ -37,7 +38,7 @@ class Record:
     chance_runs: list[Run] = field(default_factory=list)
     plans: Mapping[str, Plan] = field(default_factory=dict)
     commands: Mapping[str, str | None] = field(default_factory=dict)
-    set_aside: int = 0  # Runs from a smaller budget whose size and seed no plan has asked for since.
+    spare: int = 0  # Runs from a smaller budget whose size and seed no plan has asked for since.
     libraries: Mapping[str, str] = field(default_factory=dict)  # The versions that the runs imported.
 
 
@@ -57,7 +58,7 @@ class Store:
         `changes` says what has changed among the inputs of an agent or of the family.
         """
         database, old = self._database, self.settings()
-        labels = "SELECT agent FROM {} WHERE status != 'crashed'"
+        labels = "SELECT agent FROM {} WHERE status NOT IN " + f"({', '.join(map(repr, NO_DATA))})"
         with_data = {
             row[0] for row in database.execute(" UNION ".join(map(labels.format, ("runs", "spare_runs"))))
         }
@@ -66,8 +67,14 @@ class Store:
             if stored.get(label, entry.fingerprint) != entry.fingerprint:
                 changes.setdefault(label, f"{entry.name or label}, or a value that it uses, is not the same")
         if conflict := _conflict(old, settings, changes.pop(FAMILY, "")) if old else None:
-            if with_data:
-                raise InputError(f"{conflict}. Those runs are untouched; give this sweep a new folder")
+            if with_data and not (set_aside and _can_start_over(old, settings)):
+                or_else = ", or set them all aside with --set-aside" if _can_start_over(old, settings) else ""
+                raise InputError(
+                    f"{conflict}. Those runs are untouched; give this sweep a new folder{or_else}"
+                )
+            for label in sorted(with_data):
+                self._set_aside(label)
+            changes = {}
             for table in (*_TABLES_BY_AGENT, "chance_runs", "agents", "inputs"):
                 database.execute(f"DELETE FROM {table}")
         for label in sorted(changes):
@@ -76,8 +83,8 @@ class Store:
                     f"the agent {label} has changed since its runs were stored: {changes[label]}. Those "
                     "runs are untouched. Give the agent a new label, or set them aside with --set-aside"
                 )
-            for table in ("runs", "spare_runs") if label in with_data else ():
-                database.execute(f"INSERT INTO replaced_runs SELECT * FROM {table} WHERE agent = ?", (label,))
+            if label in with_data:
+                self._set_aside(label)
             for table in _TABLES_BY_AGENT:
                 database.execute(f"DELETE FROM {table} WHERE agent = ?", (label,))
             database.execute("DELETE FROM inputs WHERE owner = ?", (label,))
@@ -94,6 +101,13 @@ class Store:
         )
         database.commit()
         database.execute("PRAGMA journal_mode = WAL")  # From now on, no reader can hold up a sweep.
+
+    def _set_aside(self, agent: str) -> None:
+        copy = "INSERT INTO replaced_runs SELECT * FROM {} WHERE agent = ?"
+        count = sum(
+            self._database.execute(copy.format(table), (agent,)).rowcount for table in ("runs", "spare_runs")
+        )
+        warnings.warn(f"the {count:,} earlier runs of {agent} are set aside", InputWarning, stacklevel=1)
 
     def rename_fingerprint(self, old: str, new: str) -> None:
         self._database.execute("UPDATE agents SET fingerprint = ? WHERE fingerprint = ?", (new, old))
@@ -119,7 +133,7 @@ class Store:
     def remove(self, spec: RunSpec) -> None:
         self._database.execute("DELETE FROM runs WHERE (agent, size, seed) = (?, ?, ?)", spec[:3])
 
-    def set_aside(self, agent: str) -> None:
+    def make_spare(self, agent: str) -> None:
         """Take an agent's runs out of the results, and keep them for a plan that asks for them again."""
         self._database.execute("INSERT INTO spare_runs SELECT * FROM runs WHERE agent = ?", (agent,))
         self._database.execute("DELETE FROM runs WHERE agent = ?", (agent,))
@@ -176,6 +190,11 @@ def _as_plan(stored: Options) -> Plan:
     )
 
 
+def _can_start_over(old: Options, new: Options) -> bool:
+    """Another family or a smaller budget is more likely a slip than a wish to replace the runs."""
+    return bool(old["family"] == new["family"] and old["budget"] <= new["budget"])
+
+
 def _conflict(old: Options, new: Options, change: str) -> str | None:
     if change or old["family_fingerprint"] != new["family_fingerprint"]:
         if old["family"] != new["family"]:
@@ -208,8 +227,9 @@ def open_store(folder: Path | None) -> Iterator[Store]:
                 raise InputError(
                     f"another sweep is running in {folder}; wait for it, or use another folder"
                 ) from None
+            held.callback((folder / ".lock").unlink, missing_ok=True)
         path = ":memory:" if folder is None else folder / "runs.db"
-        database = held.enter_context(closing(sqlite3.connect(path, timeout=60)))
+        database = held.enter_context(closing(sqlite3.connect(path, timeout=10)))
         migrate(database, stored_format(database, path))
         yield Store(database)
 
@@ -244,6 +264,11 @@ def storage_errors(folder: Path | None) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
+            raise InputError(
+                f"another program is writing to runs.db in {folder}, or is reading it while it needs an "
+                "upgrade. Close that program, and try again"
+            ) from error
         raise InputError(
             f"cannot use {folder or 'the temporary folder'}: {error}. Any runs stored so far are kept"
         ) from error

@@ -77,6 +77,6 @@ def _limits(analysis: Analysis) -> str:
         text += f", but was smaller for {earlier:,} of the runs"
     if any(agent.capped for agent in analysis.agents):
         text += ", and a capped run is one that the plan cut short to save time"
-    if aside := analysis.record.set_aside:
+    if aside := analysis.record.spare:
         text += f". Runs from a smaller budget that stay in runs.db, outside these results: {aside:,}"
     return text

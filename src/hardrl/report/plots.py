@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from hardrl.analysis.summary import AgentSummary, Analysis
+from hardrl.records.runs import NO_DATA
 from hardrl.report.canvas import GREY, Line, house_style, look, new_axes, plain_log_ticks
 
 _MOST_VECTOR_POINTS = 4000  # Beyond this, the runs become an image inside the plot, which keeps it small.
@@ -26,7 +27,7 @@ def draw_plots(analysis: Analysis) -> dict[str, Figure]:
 
 
 def _growth(analysis: Analysis) -> Figure:
-    runs, cost = analysis.runs[analysis.runs["status"] != "crashed"], analysis.cost
+    runs, cost = analysis.runs[~analysis.runs["status"].isin(NO_DATA)], analysis.cost
     chance = {
         size: mean for size, mean in analysis.chance.costs.items() if size not in analysis.chance.lower_bounds
     }
@@ -90,7 +91,7 @@ def _agent_legend(analysis: Analysis) -> list[tuple[str, Line]]:
 
 def _regret(analysis: Analysis) -> Figure:
     """Every seed of each agent, at the largest size that all of them ran."""
-    curves = [run for run in analysis.record.runs if run.regret_curve and run.status != "crashed"]
+    curves = [run for run in analysis.record.runs if run.regret_curve and run.status.is_data]
     largest = {run.spec.agent: run.spec.size for run in curves}
     size = min(largest.values(), default=0)
     drawing, axes = new_axes(f"episodes played, at size {size}", "total regret", _agent_legend(analysis))

@@ -10,14 +10,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 import cloudpickle
 
 from hardrl.errors import InputError
 from hardrl.options import one_of
-from hardrl.runners.fingerprint import Fingerprint
-from hardrl.runners.modules import IMPORTER, Source, collect, is_users, users_modules
+from hardrl.runners.fingerprint import Fingerprint, globals_of
+from hardrl.runners.modules import IMPORTER, Source, collect, is_users, module_path, users_modules
+from hardrl.runners.settings import ModuleSettings
 from hardrl.types import Function, Options
 
 # Set while a user's file is being imported, by this process or by the one that started it.
@@ -37,6 +38,10 @@ class Code:
     attribute: str = ""
     imported: frozenset[str] = frozenset()  # the modules that it names
     sources: Mapping[str, Source] = field(default_factory=dict)
+    globals_used: str = ""  # `name=digest` of each, so that a refusal can name the one that changed
+    # The check finds what the caller has changed in each module, and the driver what is linked to that.
+    settings: Mapping[str, ModuleSettings] = field(default_factory=dict)
+    linked: bytes = b""
 
     def load(self) -> tuple[Function, Options]:
         IMPORTER.serve(self.sources)
@@ -92,6 +97,9 @@ def from_function(name: str, function: Function, options: Options) -> Code:
     file = Path(getattr(home, "__file__", None) or "<notebook>").absolute()
     folder, name = (file.parent, f"{name} in {file.name}") if file.is_file() else (Path.cwd(), name)
     code = Code(name, behaviour, pickled, folder=str(folder), imported=frozenset(fingerprint.imported))
+    if type(function) is FunctionType and function.__module__ in (*scripts, "__main__"):
+        digests = (f"{key}={fingerprint.of([value])[:16]}" for key, value in globals_of(function).items())
+        code = replace(code, globals_used=" ".join(digests))
     return code.with_sources()
 
 
@@ -110,14 +118,15 @@ def from_reference(reference: str, options: Options) -> Code:
         source = Source(str(file), file.read_bytes())
     except OSError as error:
         raise InputError(f"cannot read {where}: {error.strerror}") from None
-    # Its own name may be another module's, as random.py is, unless the caller has imported it by that name.
-    is_imported = getattr(sys.modules.get(file.stem), "__file__", None) == source.path
-    module = file.stem if is_imported else "hardrl_file_" + hashlib.sha256(bytes(file)).hexdigest()[:12]
+    module = file.stem
+    if not module.isidentifier() or module == "__main__" or module_path(module) not in (None, source.path):
+        module = "hardrl_file_" + hashlib.sha256(bytes(file)).hexdigest()[:12]  # As for random.py.
     return replace(code, folder=str(file.parent), module=module, sources={module: source})
 
 
 def one_line(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    frames = [frame for frame in frames if not frame.filename.startswith("<")]
     place = f" (line {frames[-1].lineno} of {Path(frames[-1].filename).name})" if frames else ""
     return f"{type(error).__name__}: {error}{place}"
 

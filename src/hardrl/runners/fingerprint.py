@@ -95,15 +95,19 @@ class Fingerprint:
                 value.__bases__,
                 {name: member for name, member in vars(value).items() if name not in _BOOKKEEPING},
             ]
-        used = sorted(set(_operands(value.__code__, "LOAD_GLOBAL", "LOAD_NAME")) & value.__globals__.keys())
         return [
             value.__code__,
             value.__defaults__,
             value.__kwdefaults__,
             vars(value),
             [_held(cell) for cell in value.__closure__ or ()],
-            [value.__globals__[name] for name in used],
+            list(globals_of(value).values()),
         ]
+
+
+def globals_of(function: FunctionType) -> dict[str, object]:
+    used = set(_operands(function.__code__, "LOAD_GLOBAL", "LOAD_NAME")) & function.__globals__.keys()
+    return {name: function.__globals__[name] for name in sorted(used)}
 
 
 def _goes_by_its_name(value: FunctionType | type) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hardrl.errors import InputError
-from hardrl.records.inputs import ABSENT, WRITTEN, Input, InputKind, Inputs
+from hardrl.records.inputs import ABSENT, FRESH, REWRITTEN, WRITTEN, Input, InputKind, Inputs
 from hardrl.records.runs import Run
 from hardrl.runners.config import Checked, SweepConfig
 from hardrl.runners.digests import content_digest, file_digest
@@ -39,7 +39,8 @@ class Messages:
         if path and how not in (ABSENT, WRITTEN):
             served = None if how else self._config.served_texts.get(path)
             how += file_digest(path) if served is None else content_digest(path, served)
-        self.inputs[read] = how
+        earlier = self.inputs.get(read, FRESH)
+        self.inputs[read] = REWRITTEN + earlier if how == WRITTEN and not earlier.startswith(FRESH) else how
 
     def add_libraries(self, agent: str, versions: Mapping[str, str]) -> None:
         self.inputs.update(

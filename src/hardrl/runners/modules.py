@@ -101,6 +101,12 @@ def _read(name: str) -> Source | None:
     return Source(path, Path(path).read_bytes()) if is_source else None
 
 
+def module_path(name: str) -> str | None:
+    """The file that importing `name` would load here, or None if there is no such module."""
+    spec = _find(name)
+    return os.path.realpath(spec.origin or name) if spec else None
+
+
 def _find(name: str) -> ModuleSpec | None:
     """Locate a module without running its parent packages."""
     parent, _, leaf = name.rpartition(".")

@@ -23,6 +23,7 @@ from hardrl.runners.run import Performer
 from hardrl.runners.state import WorkerState
 
 _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+_COMPRESSED = ("BZ2File", "GzipFile", "LZMAFile")  # These are whole only once they are closed.
 
 
 def serve_jobs(
@@ -53,7 +54,8 @@ def serve_jobs(
             result = performer.check(job) if isinstance(job, Check) else performer.run(job)
             if os.getpid() != pid:  # The agent forked, and its child has returned here too.
                 return
-            if has_users_code:
+            if watcher:
+                watcher.finish()
                 break
             _flush(sys.stdout)
             send("result", result)
@@ -72,13 +74,22 @@ def _has_children() -> bool:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return False
+    except AttributeError:  # macOS has it only from Python 3.13.
+        pass
     return True
 
 
 def _finish() -> None:
     """What a script's own logs need of Python's shutdown, the whole of which takes longer than many runs."""
+    vars(threading)["_shutdown"]()
     atexit._run_exitfuncs()
-    _flush(*(one for one in gc.get_objects() if type(one) in _BUFFERED), sys.stdout, sys.stderr)
+    files = [one for one in gc.get_objects() if type(one) in _BUFFERED or type(one).__name__ in _COMPRESSED]
+    _flush(*files)
+    for file in files:
+        if type(file).__name__ in _COMPRESSED:
+            with suppress(Exception):
+                file.close()
+    _flush(*files, sys.stdout, sys.stderr)
 
 
 def _flush(*files: TextIO) -> None:

@@ -1,30 +1,28 @@
 """Noting the files, settings and variables that a run of the user's code reads, as it reads them."""
 
+import functools
 import importlib.util
 import os
-import re
-import stat
 import sys
 import time
-from collections.abc import Callable, KeysView
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from types import FrameType, ModuleType
 
-from hardrl.records.inputs import ABSENT, FAMILY, FRESH, WRITTEN, Input, InputKind
+from hardrl.records.inputs import ABSENT, FAMILY, FRESH, SEARCHED, WRITTEN, Input, InputKind
 from hardrl.runners.config import SweepConfig
 from hardrl.runners.digests import text_digest
-from hardrl.runners.modules import file_of, is_users
-from hardrl.runners.settings import apply_settings
+from hardrl.runners.modules import file_of, is_library, is_users
+from hardrl.runners.settings import ModuleSettings, apply_settings, changed_settings
+from hardrl.runners.variables import watch_variables
+from hardrl.types import Function
 
 _SYSTEM = ("/dev/", "/etc/", "/proc/", "/run/", "/sys/", "/usr/lib/", "/usr/share/", f"{sys.prefix}/share/")
 _CLOCK_LAG = 0.02  # A file's time stamp comes from a coarse clock.
-# These say where and by whom a run is made, and not what it does.
-_MACHINE_VARIABLES = re.compile(
-    r"(CUDA|DASK|HF|LC|NVIDIA|PBS|PYTEST|SLURM|SSH|WANDB|XDG)_.*|.*_(KEY|PASSWORD|RANK|SECRET|THREADS|TOKEN)"
-    r"|(LD_LIBRARY_|PYTHON)?PATH|DISPLAY|HOME|HOSTNAME|LANG|PWD|RANK|SCRATCH|SHELL|TERM|TMPDIR|USER"
-)
 _BOOKKEEPERS = ("importlib.metadata", "linecache", "numba.core.caching")
-_LOOKUPS = ("get", "getenv", "__contains__")
+_EVENTS = {"open", "os.remove", "os.rename", "os.listdir", "os.scandir", "subprocess.Popen"}
 
 
 class ReadWatcher:
@@ -32,100 +30,120 @@ class ReadWatcher:
 
     def __init__(self, config: SweepConfig, report: Callable[[Input, str, str], None]) -> None:
         self.owner, self.notes_files = FAMILY, True
+        self.began, self._folder = time.time(), os.getcwd()
+        self.changed: dict[str, dict[str, ModuleSettings]] = defaultdict(dict)  # by owner and module
         self._config, self._report = config, report
         self._seen: dict[tuple[str, str], Input] = {}  # by owner, and path or name
         self._written: set[str] = set()
-        self.began, self._folder = time.time(), os.getcwd()
+        self._missing: dict[str, Input] = {}
         sys.addaudithook(self._on_event)
-        _watch_variables(self._on_variable)
+        watch_variables(self._on_variable)
+        for home, name in ((os.path, "exists"), (os.path, "isfile"), (Path, "exists"), (Path, "is_file")):
+            setattr(home, name, self._noting_misses(getattr(home, name)))
 
     def on_import(self, name: str, module: ModuleType) -> None:
-        file, settings = file_of(module), self._config.settings.get(name)
+        file, code = file_of(module), self._config.code_of(self.owner)
         if is_users(file):
-            self._note_file(file, is_served=True)
-        if settings and settings.path == file:
-            changed = apply_settings(module, settings, bool(self._config.code_of(self.owner).module))
-            self._report(Input(self.owner, InputKind.SETTINGS, name), changed, "")
-        elif is_users(file) and not name.startswith("hardrl_file_"):
-            self._report(Input(self.owner, InputKind.SETTINGS, name), "", "")
+            self._note_read(file, is_served=True)
+        changed, whole = code.settings.get(name), self._config.settings.get(name)
+        if changed is None and whole and (whole.path == file or is_library(file)):
+            changed = self.changed[self.owner][name] = changed_settings(module, whole, bool(code.module))
+        if changed or is_users(file):
+            self._report(Input(self.owner, InputKind.SETTINGS, name), apply_settings(module, changed), "")
+
+    def finish(self) -> None:
+        """What the run missed and is there now, it has written through compiled code or a child process."""
+        for path, read in self._missing.items():
+            if os.path.lexists(path) and path not in self._written:
+                self._report(read, WRITTEN, path)
 
     def _on_event(self, event: str, arguments: tuple[object, ...]) -> None:
-        if event not in ("open", "os.rename", "os.remove"):
+        if event not in _EVENTS:
             return
-        path = arguments[event == "os.rename"]
-        if not isinstance(path, str | bytes | os.PathLike):
-            return
-        with suppress(OSError, ValueError):
-            path, flags = os.fsdecode(path), arguments[-1]
-            if event != "open" or (isinstance(flags, int) and flags & os.O_ACCMODE != os.O_RDONLY):
-                if not path.endswith(".pyc"):
-                    self._note_file(path, is_written=True)
-            elif _is_on_the_users_behalf(sys._getframe(1)):
-                self._note_file(importlib.util.source_from_cache(path) if path.endswith(".pyc") else path)
+        with suppress(OSError, TypeError, ValueError):  # A descriptor, or no valid path.
+            caller, last = sys._getframe(1), arguments[-1]
+            if event == "subprocess.Popen" and isinstance(words := arguments[1], list):
+                for script in (word for word in map(os.fsdecode, words) if word.endswith((".py", ".sh"))):
+                    self._note_read(script)
+            elif not isinstance(given := arguments[event == "os.rename"], str | bytes | os.PathLike):
+                return
+            elif event in ("os.listdir", "os.scandir"):
+                if not caller.f_code.co_filename.startswith("<frozen importlib") and _is_for_the_user(caller):
+                    self._note_search(os.path.join(os.fsdecode(given), "*"))
+            elif event != "open":
+                if last in (
+                    -1,
+                    None,
+                ):  # Otherwise the path is relative to a folder that only the caller knows.
+                    self._note_write(os.fsdecode(given))
+            elif isinstance(last, int) and last & os.O_ACCMODE != os.O_RDONLY:
+                self._note_write(os.fsdecode(given))
+            elif _is_for_the_user(caller):
+                path = os.fsdecode(given)
+                self._note_read(importlib.util.source_from_cache(path) if path.endswith(".pyc") else path)
 
-    def _note_file(self, given: str, is_written: bool = False, is_served: bool = False) -> None:
-        path = os.path.abspath(given)
-        if not is_users(path) or path.startswith(_SYSTEM) or "/__pycache__/" in path or path in self._written:
+    def _noting_misses(self, exists: Function) -> Function:
+        @functools.wraps(exists)
+        def noting(path: str | Path, **options: object) -> bool:
+            found = exists(path, **options)
+            if not found and isinstance(path, str | Path) and is_users(sys._getframe(1).f_code.co_filename):
+                self._note_search(str(path))
+            return found
+
+        return noting
+
+    def _note_read(self, given: str, is_served: bool = False) -> None:
+        path, read = self._as_input(given)
+        if not read or not self.notes_files or path in self._written or (self.owner, path) in self._seen:
             return
-        if is_written:
+        self._seen[self.owner, path] = read
+        if is_served:
+            self._report(read, "", path)
+        elif not os.access(path, os.F_OK):
+            self._missing[path] = read
+            self._report(read, ABSENT, path)
+        elif os.path.isfile(path):
+            # A file that changed during this run was probably written by compiled code or a child process.
+            self._report(
+                read, FRESH if self.began - _CLOCK_LAG <= os.path.getmtime(path) <= time.time() else "", path
+            )
+
+    def _note_write(self, given: str) -> None:
+        path, read = self._as_input(given)
+        if read and path not in self._written:
             self._written.add(path)
-            # Whoever read it earlier in this run has read no input either.
             earlier = [self._seen.get((owner, path)) for owner in (FAMILY, *self._config.agents)]
-            for read in {self._as_input(given, path), *filter(None, earlier)}:
-                self._report(read, WRITTEN, path)
-        elif self.notes_files and (self.owner, path) not in self._seen:
-            self._seen[self.owner, path] = read = self._as_input(given, path)
-            if (how := "" if is_served else self._how_it_stands(path)) is not None:
-                self._report(read, how, path)
+            for one in {read, *filter(None, earlier)}:
+                self._report(one, WRITTEN, path)
 
-    def _how_it_stands(self, path: str) -> str | None:
-        """A file that changed during this run was probably written by compiled code or a child process."""
-        if not os.path.exists(path):
-            return ABSENT
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            return None
-        return FRESH if self.began - _CLOCK_LAG <= status.st_mtime <= time.time() else ""
+    def _note_search(self, given: str) -> None:
+        path, read = self._as_input(given)
+        if read and path not in self._missing:
+            self._missing[path] = read
+            self._report(read.folder, SEARCHED, "")
 
-    def _as_input(self, given: str, path: str) -> Input:
-        owner, folder = self.owner, self._config.code_of(self.owner).folder
+    def _as_input(self, given: str) -> tuple[str, Input | None]:
+        """The full path, and the input unless it is a file of the system or of a library."""
+        path, folder = os.path.abspath(given), self._config.code_of(self.owner).folder
+        if not is_users(path) or path.startswith(_SYSTEM) or "/__pycache__/" in path:
+            return path, None
         if os.path.isabs(given) and folder and (path.endswith(".py") or path.startswith(f"{folder}/")):
-            return Input(owner, InputKind.PROJECT_FILE, os.path.relpath(path, folder))
+            return path, Input(self.owner, InputKind.PROJECT_FILE, os.path.relpath(path, folder))
         is_near = not os.path.isabs(given) or path.startswith(f"{self._folder}/")
-        return Input(owner, InputKind.FILE, os.path.relpath(path, self._folder) if is_near else path)
+        return path, Input(
+            self.owner, InputKind.FILE, os.path.relpath(path, self._folder) if is_near else path
+        )
 
     def _on_variable(self, name: str, first_value: str | None) -> None:
-        if (self.owner, name) not in self._seen and not _MACHINE_VARIABLES.fullmatch(name):
+        if (self.owner, name) not in self._seen:
             self._seen[self.owner, name] = read = Input(self.owner, InputKind.VARIABLE, name)
             self._report(read, text_digest(first_value), "")
 
 
-def _is_on_the_users_behalf(frame: FrameType | None) -> bool:
+def _is_for_the_user(frame: FrameType | None) -> bool:
     """False while a library sets itself up, and for Python's and Numba's own bookkeeping."""
     while frame and not is_users(frame.f_code.co_filename):
         if frame.f_code.co_name == "<module>" or frame.f_globals.get("__name__") in _BOOKKEEPERS:
             return False
         frame = frame.f_back
     return True
-
-
-def _watch_variables(on_read: Callable[[str, str | None], None]) -> None:
-    """Report each variable that the user's own code looks up by name, with its value before the run."""
-    before, copiers = dict(os.environ), set()
-
-    class Watched(os._Environ[str]):
-        def keys(self) -> KeysView[str]:
-            copiers.add((sys._getframe(1).f_code, sys._getframe(1).f_lasti))
-            return super().keys()
-
-        def __getitem__(self, name: str) -> str:
-            frame = sys._getframe(1)
-            while (
-                frame.f_back and frame.f_code.co_name in _LOOKUPS and not is_users(frame.f_code.co_filename)
-            ):
-                frame = frame.f_back
-            if is_users(frame.f_code.co_filename) and (frame.f_code, frame.f_lasti) not in copiers:
-                on_read(name, before.get(name))
-            return super().__getitem__(name)
-
-    os.environ.__class__ = Watched

@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from types import ModuleType
 
 import numpy as np
@@ -24,6 +25,7 @@ from hardrl.runners.config import Check, Checked, FamilyFacts, SweepConfig
 from hardrl.runners.imports import ImportHook
 from hardrl.runners.modules import IMPORTER
 from hardrl.runners.reads import ReadWatcher
+from hardrl.runners.settings import apply_linked
 from hardrl.runners.state import WorkerState, cpu_seconds
 from hardrl.tasks.current import as_current
 from hardrl.tasks.families import Family, family_of
@@ -81,7 +83,7 @@ class Performer:
                 IMPORTER.give_way_to(code.folder)
             agent, options = self._load_agent(job.agent)
             check_options(job.agent.partition(",")[0], agent, 1, options)
-            checked = Checked(FamilyFacts.of(family), family_code, code.with_sources(), {})
+            codes = {FAMILY: family_code, job.agent: code.with_sources()}
             sizes = [family.problem_class.checked_size(size) for size in job.sizes] or family.grid_sizes[:1]
             for size in dict.fromkeys(
                 sizes[:1] if family.problem_class is Problem else (sizes[0], sizes[-1])
@@ -92,23 +94,24 @@ class Performer:
                     source.check_reports_success()
                 self._read_as(name := job.agent)
                 check_pairing(agent, Task(source, budget=config.budget or family.budget, size=size), options)
-            self._compare_settings({FAMILY: checked.family, job.agent: checked.agent})
+            family_code, code = (self._with_settings(*pair) for pair in codes.items())
         except InputError as error:
             return InputError(str(error))
         except BaseException as error:
             return InputError(f"{name} {doing}: {one_line(error)}")
-        return checked
+        return Checked(FamilyFacts.of(family), family_code, code, {})
 
-    def _compare_settings(self, codes: dict[str, Code]) -> None:
-        """Import now what a run would import late, if the caller may have changed it."""
-        if self._watcher:
-            self._watcher.notes_files = False
-            for self._watcher.owner, code in codes.items():
-                packages = {name.partition(".")[0] for name in code.imported} - code.sources.keys()
-                for name in self._config.settings:
-                    if name in code.sources or name.partition(".")[0] in packages:
-                        with suppress(ImportError):
-                            importlib.import_module(name)
+    def _with_settings(self, owner: str, code: Code) -> Code:
+        """With what the caller has changed, also in the modules that a run would import only later."""
+        if not (watcher := self._watcher):
+            return code
+        watcher.owner, watcher.notes_files = owner, False
+        packages = {name.partition(".")[0] for name in code.imported} - code.sources.keys()
+        for name in self._config.settings:
+            if name in code.sources or name.partition(".")[0] in packages:
+                with suppress(ImportError):
+                    importlib.import_module(name)
+        return replace(code, settings=watcher.changed[owner])
 
     def _load_agent(self, label: str) -> tuple[Function, Options]:
         self._read_as(label)
@@ -125,6 +128,7 @@ class Performer:
         if self._watcher:
             self._seed_globals(seed)
         family, (agent, options) = load_family(config.family), self._load_agent(spec.agent)
+        apply_linked(config.agents[spec.agent].linked)
         self._seed_globals(seed)  # Again, as a module may seed them when it is imported.
         self._read_as(FAMILY)
         state.fields["began"] = 1

@@ -19,7 +19,7 @@ def adaptive_planner(
     for agent in agents:
         # Caps and sizes follow the budget, so under a larger one the plan starts over and reuses what it can.
         if any(run.budget < history.budget for run in history.runs(agent)):
-            history.set_aside(agent)
+            history.make_spare(agent)
         plan = history.plans.get(agent)
         if plan is None or (plan.cost, plan.budget) != (cost, history.budget):
             history.save_plan(agent, Plan(cost, history.budget, ladder[-1]))

@@ -16,10 +16,12 @@ from importlib import metadata
 from pathlib import Path
 
 from hardrl import limits
+from hardrl.records.inputs import FAMILY, Input, InputKind
 from hardrl.records.runs import REVISION, Run, RunSpec
 from hardrl.records.store import AgentEntry, Record, Store, open_store
 from hardrl.runners.config import Check, Checked, FamilyFacts
 from hardrl.runners.pool import Runner, WorkerPool
+from hardrl.runners.settings import linked_values
 from hardrl.sweeps.history import History
 from hardrl.sweeps.progress import Progress, Tracker
 from hardrl.sweeps.request import SweepRequest, planned_sizes
@@ -79,6 +81,9 @@ def execute(
             store.rename_fingerprint(code.format_2_fingerprint, code.fingerprint)
         known = KnownInputs(store, config, design.agents, pool.versions)
         loaded = {read: digest for one in checked for read, digest in one.inputs.items()}
+        for owner, code in {FAMILY: config.family, **codes}.items():
+            if code.globals_used:
+                loaded[Input(owner, InputKind.SETTINGS, "__main__")] = code.globals_used
         entries = {
             label: AgentEntry(code.fingerprint, commands.get(label), code.name)
             for label, code in codes.items()
@@ -104,7 +109,10 @@ def _check(request: SweepRequest, pool: WorkerPool, must_stop: Callable[[], bool
                 return []
         if result := future.result():
             checked[agent] = result
-    agents = {**pool.config.agents, **{agent: result.agent for agent, result in checked.items()}}
+    agents = dict(pool.config.agents)
+    for agent, result in checked.items():
+        linked = linked_values({**result.family.settings, **result.agent.settings})
+        agents[agent] = replace(result.agent, linked=linked)
     pool.config = replace(pool.config, family=next(iter(checked.values())).family, agents=agents)
     return list(checked.values())
 
@@ -147,9 +155,7 @@ class _Loop:
         except queue.Empty:
             return
         spec, run = self._in_flight.pop(future), future.result()
-        if run:
-            self._known.admit(run)
-        self._study.tell(spec, run)
+        self._study.tell(spec, self._known.admit(run) if run else None)
         if run:
             self._tracker.note(run)
 

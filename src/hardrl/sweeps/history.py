@@ -35,7 +35,7 @@ class History:
         if (
             earlier
             and run.status is Status.INTERRUPTED
-            and earlier.status is not Status.CRASHED
+            and earlier.status.is_data
             and earlier.steps > run.steps
         ):
             return run
@@ -52,9 +52,9 @@ class History:
         del self._group(spec)[spec[1:3]]
         self._store.remove(spec)
 
-    def set_aside(self, agent: str) -> None:
+    def make_spare(self, agent: str) -> None:
         self._runs[agent, False].clear()
-        self._store.set_aside(agent)
+        self._store.make_spare(agent)
         self.save_plan(agent, None)
 
     def spare_runs(self, agent: str) -> list[Run]:

@@ -10,6 +10,7 @@ from hardrl.envs.problem import Problem
 from hardrl.tasks.task import Task
 
 _EPISODES, _WINDOWS = 20, 3
+_TRANSPARENT = ("CountedEnv", "DummyVecEnv", "Monitor", "RecordEpisodeStatistics", "VecMonitor")
 
 
 def play_policy(task: Task, returned: object, rules: Problem | type[Problem], episodes: int = 0) -> None:
@@ -22,8 +23,13 @@ def play_policy(task: Task, returned: object, rules: Problem | type[Problem], ep
         return
     episodes = episodes or (_WINDOWS * rules.low_regret.window if rules.low_regret else _EPISODES)
     model = getattr(policy, "__self__", None) if getattr(policy, "__name__", "") == "predict" else None
-    if hasattr(model, "get_env") and _play_in_its_wrappers(task, model, episodes):
-        return
+    if _has_wrappers(getattr(model, "get_env", lambda: None)()):
+        try:
+            if _play_in_its_wrappers(task, model, episodes):
+                return
+        except Exception as error:
+            task.record(gave_up=f"its model was not played, as its wrappers failed or were closed: {error}")
+            return
     env = task.make_env(**task.env_options)
     expected = getattr(model, "observation_space", env.observation_space)
     if expected.shape != env.observation_space.shape:
@@ -44,10 +50,17 @@ def play_policy(task: Task, returned: object, rules: Problem | type[Problem], ep
             return
 
 
+def _has_wrappers(env: object) -> bool:
+    """Whether a layer of a model's environment may change what it sees or does."""
+    if env is None or type(env).__name__ not in _TRANSPARENT:
+        return env is not None
+    inner = vars(env)
+    return any(map(_has_wrappers, (inner.get("venv"), inner.get("env"), *inner.get("envs", ()))))
+
+
 def _play_in_its_wrappers(task: Task, model: Any, episodes: int) -> bool:
     """Play a model of Stable-Baselines3 where it was trained. False if that is no environment of the task."""
-    if (envs := model.get_env()) is None:
-        return False
+    envs = model.get_env()
     if normalizer := model.get_vec_normalize_env():
         normalizer.training = False
     observations, state, starts, steps = envs.reset(), None, np.ones(envs.num_envs, bool), task.steps

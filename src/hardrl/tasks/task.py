@@ -14,7 +14,7 @@ from hardrl.envs.problem import Problem
 from hardrl.envs.registry import SHELL_OPTIONS
 from hardrl.errors import InputError
 from hardrl.options import one_of, parse_spec, real_number
-from hardrl.records.runs import CUT_EPISODES, DIAGNOSTICS, RUN_COLUMNS
+from hardrl.records.runs import CARRIED_FILE, CUT_EPISODES, DIAGNOSTICS, RUN_COLUMNS
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv, seeded_copy
 from hardrl.tasks.counted_simulator import CountedSimulator
 from hardrl.tasks.counting.counter import Counter, StaysInProcess
@@ -23,7 +23,7 @@ from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.sources import EnvSource, UserEnvSource
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
-_OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CUT_EPISODES, "env_options", "crash"}
+_OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CARRIED_FILE, CUT_EPISODES, "env_options", "crash"}
 
 
 class NotOffered(InputError, AttributeError):

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
 from hardrl.envs.levels import LEVEL, NEAR_OPTIMAL, Levelled
-from hardrl.envs.noise import normal, uniform
+from hardrl.envs.noise import instance_stream, normal, uniform
 from hardrl.envs.planning import backward_induction
 from hardrl.errors import InputError
 from hardrl.options import one_of
@@ -64,7 +64,7 @@ class DeepSea(Levelled):
     ) -> None:
         self.horizon = side = self.checked_size(size)
         stochastic = bool(one_of("stochastic", stochastic, (True, False)))
-        drawn = self.hidden_stream("deep-sea", side, instance).integers(2, size=(side, side))
+        drawn = instance_stream("deep-sea", side, instance).integers(2, size=(side, side))
         # The right action [N, N].
         self.mapping = drawn if mapping is None else _checked_mapping(mapping, side)
         by_direction = _directed_q(side, 1 / side if stochastic else 0.0)

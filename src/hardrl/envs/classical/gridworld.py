@@ -11,7 +11,7 @@ from hardrl import limits
 from hardrl.envs.classical.grid_maps import FLOOR, GOAL, PIT, START, WALL, MapSource, draw_map, read_map
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
 from hardrl.envs.levels import LEVEL, NEAR_OPTIMAL, Levelled, at_level, gap, observe_state
-from hardrl.envs.noise import uniform
+from hardrl.envs.noise import instance_stream, uniform
 from hardrl.envs.planning import backward_induction
 from hardrl.errors import InputError
 from hardrl.options import real_number
@@ -62,7 +62,7 @@ class Gridworld(Levelled):
         horizon: int | None = None,
     ) -> None:
         side, slip = self.checked_size(size), real_number("slip", slip, 0, 1)
-        rng = self.hidden_stream("gridworld", side, instance)
+        rng = instance_stream("gridworld", side, instance)
         self.grid = grid = draw_map(rng, side) if map is None else read_map(map)
         self._open, self._start_cell = np.isin(grid, (START, FLOOR)), (grid == START).argmax()
         self._moves = moves = _moves(grid)

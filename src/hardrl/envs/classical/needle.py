@@ -7,7 +7,7 @@ import numpy as np
 
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
 from hardrl.envs.levels import LEVEL, NEAR_OPTIMAL
-from hardrl.envs.noise import uniform
+from hardrl.envs.noise import instance_stream, uniform
 from hardrl.envs.trees import WRONG, Tree, checked_choices, descend, observe_path
 from hardrl.limits import whole_number
 from hardrl.options import real_number
@@ -49,7 +49,7 @@ class Needle(Tree):
         depth, actions = self.checked_size(size), whole_number("actions", actions, 2, 100)
         jitter = real_number("noise", noise, 0, 1_000)
         self.plant(depth, actions)
-        drawn = self.hidden_stream("needle", depth, instance).integers(actions, size=depth)
+        drawn = instance_stream("needle", depth, instance).integers(actions, size=depth)
         self.keys = drawn if secret is None else checked_choices("secret", secret, range(actions), depth)
         self.model = NeedleModel(self.keys, jitter)
         if jitter:

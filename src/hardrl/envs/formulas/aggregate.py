@@ -9,7 +9,6 @@ import numpy as np
 from hardrl.envs.formulas.assign import Assign
 from hardrl.envs.noise import instance_stream
 from hardrl.errors import InputError
-from hardrl.limits import whole_number
 from hardrl.options import one_of
 from hardrl.sat.aggregation import aggregate
 from hardrl.sat.cnf import Cnf
@@ -19,7 +18,7 @@ from hardrl.sat.parts import LOCK, KeyedPart, keyed, random_part
 
 def draw_parts(size: int, instance: int, part: str, cnf: Source | Sequence[Source]) -> list[KeyedPart]:
     """The parts of one instance, each with its key negated by a fair coin."""
-    rng = instance_stream("aggregate", size, whole_number("instance", instance, least=0))
+    rng = instance_stream("aggregate", size, instance)
     files = [cnf] if isinstance(cnf, Cnf | str | PathLike) else list(cnf)
     if one_of("part", part, ("lock", "random")) == "random":
         if files:

@@ -12,6 +12,7 @@ from hardrl.envs.linear.locks import (
     draw_survival,
     last_rewards,
 )
+from hardrl.envs.noise import instance_stream
 from hardrl.errors import InputError
 from hardrl.limits import whole_number
 
@@ -27,7 +28,7 @@ class BlockMdp(Lock):
         if size < latent:
             raise InputError(f"{latent:,} latent states need a size of at least {latent:,}, not {size:,}")
         check_entries(size * latent * actions * horizon)
-        rng = self.hidden_stream("block-mdp", size, instance)
+        rng = instance_stream("block-mdp", size, instance)
         live = np.arange(latent) < latent - 1
         right = live[:, None] & (rng.integers(actions, size=(horizon, latent, 1)) == np.arange(actions))
 

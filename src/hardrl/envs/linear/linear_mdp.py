@@ -19,6 +19,7 @@ from hardrl.envs.linear.locks import (
     last_rewards,
 )
 from hardrl.envs.linear.tables import LinearTableProblem
+from hardrl.envs.noise import instance_stream
 from hardrl.limits import whole_number
 
 
@@ -36,7 +37,7 @@ class LinearMdp(Lock, LinearTableProblem):
         size, horizon, actions = self.check_shape(size, horizon, actions)
         width = 2 * actions + 1 if dimension is None else whole_number("dimension", dimension, actions + 1)
         check_entries(size * (width * (actions + horizon) + horizon * actions))
-        rng = self.hidden_stream("linear-mdp", size, instance)
+        rng = instance_stream("linear-mdp", size, instance)
         self.groups = groups = (width - 1) // actions
         kinds = draw_kinds(rng, size, min(groups + 1, size))
         live = kinds < kinds.max()

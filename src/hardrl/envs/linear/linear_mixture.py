@@ -10,6 +10,7 @@ from scipy import sparse
 
 from hardrl.envs.dynamics import Array
 from hardrl.envs.linear.locks import Lock, check_entries, draw_kinds, draw_simplex, last_rewards
+from hardrl.envs.noise import instance_stream
 from hardrl.limits import whole_number
 
 _BRANCHES = 4
@@ -57,7 +58,7 @@ class LinearMixture(Lock):
         size, horizon, actions = self.check_shape(size, horizon, actions)
         kernels = whole_number("dimension", dimension, 2)
         check_entries(size * actions * (kernels * _BRANCHES + horizon))
-        rng = self.hidden_stream("linear-mixture", size, instance)
+        rng = instance_stream("linear-mixture", size, instance)
         live = draw_kinds(rng, size, 2) == 0
         right = live[:, None] & (rng.integers(actions, size=(kernels, size, 1)) == np.arange(actions))
         shape = (kernels, size, actions, _BRANCHES)

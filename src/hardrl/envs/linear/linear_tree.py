@@ -14,7 +14,7 @@ from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
 from hardrl.envs.levels import LEVEL, LevelledLinear, zero_features
 from hardrl.envs.linear.sha256 import hash_pair
-from hardrl.envs.noise import uniform
+from hardrl.envs.noise import instance_stream, uniform
 from hardrl.envs.trees import PATH, WRONG, Tree, checked_choices, descend, observe_path
 from hardrl.errors import InputError
 from hardrl.options import one_of
@@ -89,7 +89,7 @@ class LinearTree(Tree, LevelledLinear):
     ) -> None:
         horizon = self.checked_size(size)
         self.plant(horizon, 2)
-        rng = self.hidden_stream("linear-tree", horizon, instance)
+        rng = instance_stream("linear-tree", horizon, instance)
         drawn_seed = int(rng.integers(2**31))
         seed = drawn_seed if hash_seed is None else limits.whole_number("hash_seed", hash_seed, least=0)
         self.secret = _secret(rng, dimension, secret)  # u [n]

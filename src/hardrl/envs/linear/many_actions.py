@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from hardrl import limits
 from hardrl.envs.dynamics import FAILURE, ONGOING, Array, register_dynamics
 from hardrl.envs.levels import LEVEL, NEAR_OPTIMAL, LevelledLinear, at_level, observe_state, zero_features
-from hardrl.envs.noise import uniform
+from hardrl.envs.noise import instance_stream, uniform
 from hardrl.errors import InputError
 
 GAMMA = 0.25
@@ -72,7 +72,7 @@ class ManyActions(LevelledLinear):
         secret: int | None = None,
     ) -> None:
         self.horizon = horizon = self.checked_size(size)
-        rng = self.hidden_stream("many-actions", horizon, instance)
+        rng = instance_stream("many-actions", horizon, instance)
         if vectors is None:
             vectors = _draw_vectors(rng, *_shape(horizon, actions, dimension))
         elif actions is None and dimension is None:
