@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from helpers import write
 
 import hardrl
 from hardrl.records.runs import REVISION
@@ -47,6 +48,24 @@ def test_format_1_keeps_interruptions_and_a_recorded_cap(tmp_path, format_1):
     result = hardrl.load_result(tmp_path)
     assert result.runs.loc[1, ["status", "cap", "recorded_cap"]].tolist() == ["timeout", 10_000, 7]
     assert result.analysis.record.runs[1].status.runs_again
+
+
+def test_a_users_agent_of_format_1_resumes_while_its_files_are_the_same(tmp_path, format_1, monkeypatch):
+    labels = ["mine.py:train", "mine:train"]
+    fingerprint = "d5911cd1c50e12c85e006309dd890d63c91def2632555ba92a70261e90fd61db"  # as 0.1.0 stored it
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as database, database:
+        for label in labels:
+            database.execute("INSERT INTO agents VALUES (?, ?)", (label, fingerprint))
+            row = (label, *next(row for row in format_1 if row[3] == "solved")[1:])
+            database.execute(f"INSERT INTO runs VALUES ({', '.join('?' * len(row))})", row)
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "mine.py", "import helper\ndef train(task): pass\n")
+    write(tmp_path / "helper.py", "X = 22\n")
+    with pytest.raises(hardrl.InputError, match="has changed since"):
+        hardrl.sweep("needle", labels, sizes=[2], seeds=2, out=tmp_path)
+    write(tmp_path / "helper.py", "X = 1\n")
+    runs = hardrl.sweep("needle", labels, sizes=[2], seeds=2, out=tmp_path).runs
+    assert runs[runs["agent"].isin(labels)]["status"].tolist() == ["solved", "gave-up"] * 2
 
 
 # Steps of seed 0 at revision 1. They are only a tripwire: if one changes on purpose, raise REVISION.

@@ -109,11 +109,13 @@ class Store:
         )
         warnings.warn(f"the {count:,} earlier runs of {agent} are set aside", InputWarning, stacklevel=1)
 
-    def rename_fingerprint(self, old: str, new: str) -> None:
-        self._database.execute("UPDATE agents SET fingerprint = ? WHERE fingerprint = ?", (new, old))
-        self._database.execute(
-            "UPDATE settings SET json = ? WHERE json = ?", (json.dumps(new), json.dumps(old))
-        )
+    def rename_fingerprint(self, owner: str, old: str, new: str) -> None:
+        if owner == FAMILY:
+            update = "UPDATE settings SET json = ? WHERE json = ?"
+            self._database.execute(update, (json.dumps(new), json.dumps(old)))
+        else:
+            update = "UPDATE agents SET fingerprint = ? WHERE (label, fingerprint) = (?, ?)"
+            self._database.execute(update, (new, owner, old))
 
     def inputs(self) -> Inputs:
         rows = self._database.execute("SELECT * FROM inputs")

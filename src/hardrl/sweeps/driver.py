@@ -76,20 +76,9 @@ def execute(
         store = held.enter_context(open_store(folder))
         if not checked and store.settings():
             return Outcome(store.read(), cut_short=True)
-        codes = {label: config.agents[label] for label in design.agents}
-        for code in (config.family, *codes.values()):
-            store.rename_fingerprint(code.format_2_fingerprint, code.fingerprint)
-        known = KnownInputs(store, config, design.agents, pool.versions)
-        loaded = {read: digest for one in checked for read, digest in one.inputs.items()}
-        for owner, code in {FAMILY: config.family, **codes}.items():
-            if code.globals_used:
-                loaded[Input(owner, InputKind.SETTINGS, "__main__")] = code.globals_used
-        entries = {
-            label: AgentEntry(code.fingerprint, commands.get(label), code.name)
-            for label, code in codes.items()
-        }
-        store.adopt(settings, entries, known.changes(loaded), set_aside)
-        known.start(loaded)
+        known = _adopt(
+            store, pool, settings, checked, {label: commands.get(label) for label in design.agents}, set_aside
+        )
         loop = _Loop(runner, store, Study(design, History(store, settings["budget"], config.timeout)), known)
         try:
             cut_short = loop.run(must_stop, show)
@@ -97,6 +86,30 @@ def execute(
             known.finish()
             store.commit(at_once=True)
         return Outcome(store.read(), cut_short)
+
+
+def _adopt(
+    store: Store,
+    pool: WorkerPool,
+    settings: Options,
+    checked: list[Checked],
+    commands: Mapping[str, str | None],
+    set_aside: bool,
+) -> KnownInputs:
+    """Have the store take on the sweep, unless something that its runs read has changed."""
+    config, entries = pool.config, {}
+    loaded = {read: digest for one in checked for read, digest in one.inputs.items()}
+    for owner in (FAMILY, *commands):
+        code = config.code_of(owner)
+        store.rename_fingerprint(owner, code.format_2_fingerprint, code.fingerprint)
+        if code.globals_used:
+            loaded[Input(owner, InputKind.SETTINGS, "__main__")] = code.globals_used
+        if owner != FAMILY:
+            entries[owner] = AgentEntry(code.fingerprint, commands[owner], code.name)
+    known = KnownInputs(store, config, commands, pool.versions)
+    store.adopt(settings, entries, known.changes(loaded), set_aside)
+    known.start(loaded)
+    return known
 
 
 def _check(request: SweepRequest, pool: WorkerPool, must_stop: Callable[[], bool]) -> list[Checked]:
