@@ -55,9 +55,9 @@ def test_a_users_agent_of_format_1_resumes_while_its_files_are_the_same(tmp_path
     fingerprint = "d5911cd1c50e12c85e006309dd890d63c91def2632555ba92a70261e90fd61db"  # as 0.1.0 stored it
     with closing(sqlite3.connect(tmp_path / "runs.db")) as database, database:
         for label in labels:
-            database.execute("INSERT INTO agents VALUES (?, ?)", (label, fingerprint))
+            database.execute("REPLACE INTO agents VALUES (?, ?)", (label, fingerprint))
             row = (label, *next(row for row in format_1 if row[3] == "solved")[1:])
-            database.execute(f"INSERT INTO runs VALUES ({', '.join('?' * len(row))})", row)
+            database.execute(f"REPLACE INTO runs VALUES ({', '.join('?' * len(row))})", row)
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "mine.py", "import helper\ndef train(task): pass\n")
     write(tmp_path / "helper.py", "X = 22\n")
@@ -65,7 +65,7 @@ def test_a_users_agent_of_format_1_resumes_while_its_files_are_the_same(tmp_path
         hardrl.sweep("needle", labels, sizes=[2], seeds=2, out=tmp_path)
     write(tmp_path / "helper.py", "X = 1\n")
     runs = hardrl.sweep("needle", labels, sizes=[2], seeds=2, out=tmp_path).runs
-    assert runs[runs["agent"].isin(labels)]["status"].tolist() == ["solved", "gave-up"] * 2
+    assert runs[runs["agent"].isin(labels) & (runs["size"] == 2)]["status"].tolist() == ["solved", "gave-up"] * 2
 
 
 # Steps of seed 0 at revision 1. They are only a tripwire: if one changes on purpose, raise REVISION.
