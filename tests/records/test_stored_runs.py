@@ -65,7 +65,9 @@ def test_a_users_agent_of_format_1_resumes_while_its_files_are_the_same(tmp_path
         hardrl.sweep("needle", labels, sizes=[2], seeds=2, out=tmp_path)
     write(tmp_path / "helper.py", "X = 1\n")
     runs = hardrl.sweep("needle", labels, sizes=[2], seeds=2, out=tmp_path).runs
-    assert runs[runs["agent"].isin(labels) & (runs["size"] == 2)]["status"].tolist() == ["solved", "gave-up"] * 2
+    assert (
+        runs[runs["agent"].isin(labels) & (runs["size"] == 2)]["status"].tolist() == ["solved", "gave-up"] * 2
+    )
 
 
 # Steps of seed 0 at revision 1. They are only a tripwire: if one changes on purpose, raise REVISION.

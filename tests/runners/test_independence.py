@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import gymnasium
+import pandas as pd
 import pytest
 from helpers import untimed, write
 
 import hardrl
+from hardrl.runners.fingerprint import Fingerprint
 
 LOCK = """
     import gymnasium, numpy as np
@@ -152,11 +154,17 @@ def test_torch_is_seeded_and_off_the_clock_although_only_the_first_run_imports_i
 
 
 RESEARCH = """
-    import math, random, time
+    import enum, math, random, time
+    from os import environ
+    from os.path import exists
+    from random import randint
+
+    Mode = enum.Enum("Mode", "A")
+    STEP, schedule = 1, lambda: CONFIG["rate"] / STEP
 
     STAMP = time.strftime("%H%M%S") + str(time.time())
     FOLDER = f"logs/{STAMP}"
-    RNG, CONFIG, backend = random.Random(), {"rate": 1}, math
+    RNG, CONFIG, backend = random.Random(), {"rate": 1, "mode": Mode.A}, math
 
     class Optimizer:
         _epsilon = 1
@@ -168,9 +176,11 @@ RESEARCH = """
     OPTIMIZER = Optimizer(WEIGHTS)
 
     def train(task, config=CONFIG):
+        global STEP
         OPTIMIZER.weights[0] += 1
-        seen = WEIGHTS[0], config["rate"], config is CONFIG, Optimizer._epsilon, backend.__name__
-        task.record(seen=str(seen), draw=RNG.random())
+        STEP = 4
+        seen = WEIGHTS[0], schedule(), config is CONFIG, Optimizer._epsilon, backend.__name__
+        task.record(seen=str(seen), draw=RNG.random(), seeded=randint(0, 2**40))
 """
 RESEARCH_SCRIPT = """
     import cmath, sys
@@ -178,7 +188,7 @@ RESEARCH_SCRIPT = """
 
     r.WEIGHTS[0], r.CONFIG["rate"], r.Optimizer._epsilon, r.backend = 10, 2, 3, cmath
     runs = hardrl.sweep("aggregate", [r.train], sizes=[2], seeds=int(sys.argv[1]), out="out").runs
-    print(*set(runs["seen"]), runs["draw"].nunique())
+    print(*set(runs["seen"]), min(runs[["draw", "seeded"]].nunique()))
 """
 
 
@@ -187,7 +197,7 @@ def test_shared_objects_stay_shared_and_time_stamps_and_generators_bind_nothing(
     script = write(tmp_path / "script.py", RESEARCH_SCRIPT)
     for seeds in "23":
         said = subprocess.check_output([sys.executable, script, seeds], cwd=tmp_path, text=True)
-        assert said == f"(11, 2, True, 3, 'cmath') {seeds}\n"
+        assert said == f"(11, 0.5, True, 3, 'cmath') {seeds}\n"
 
 
 def test_a_library_that_the_script_has_patched_is_refused_by_name(monkeypatch):
@@ -212,3 +222,19 @@ def test_an_agents_file_may_spawn_processes_and_leave_a_compressed_log_open(tmp_
         "aggregate", [f"{write(tmp_path / 'spawning.py', source)}:train"], sizes=[2], seeds=1, timeout=60
     )
     assert gzip.decompress((tmp_path / "spawning.py.gz").read_bytes()) == b"4"
+
+
+def test_global_generators_that_a_script_imported_by_name_follow_the_seed():
+    from random import random as draw
+
+    from numpy.random import rand
+
+    draws = {"a": draw, "b": rand}
+    agents = [lambda task: task.record(**{name: one() for name, one in draws.items()})]
+    runs = hardrl.sweep("aggregate", agents, sizes=[2], seeds=3).runs
+    assert runs["a"].nunique() == runs["b"].nunique() == 3
+
+
+def test_a_tables_labels_are_part_of_its_fingerprint():
+    one, other = (Fingerprint().of(pd.Series([1, 2], index=list(labels))) for labels in ("ab", "ba"))
+    assert one != other

@@ -188,8 +188,8 @@ CHECKPOINTING = """
     def train(task, name):
         name = name.format(task.size, task.seed)
         trained = int(open(name).read()) if os.path.exists(name) else 0
-        open(name, "w").write(str(trained + 1))
         hardrl.agents.resolution(task)
+        open(name, "w").write(str(trained + 1))
 """
 
 

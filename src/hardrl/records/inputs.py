@@ -1,11 +1,10 @@
 """What a run read, apart from its task. Runs whose inputs differ never share a label."""
 
-import os
 from enum import StrEnum
 from typing import NamedTuple
 
 FAMILY = ""  # The owner of what was read while the family was loaded or built. Other owners are agents.
-# In place of a digest: the file did not exist, the run wrote it, or the run looked for files in this folder.
+# In place of a digest: the file did not exist, the run wrote it, or the run searched this path.
 ABSENT, WRITTEN, SEARCHED = "absent", "written", "searched"
 # Before a file's digest: it changed while the run was under way; the run read it and then wrote it; or it is
 # one that runs both write and read.
@@ -26,8 +25,9 @@ class Input(NamedTuple):
     name: str
 
     @property
-    def folder(self) -> "Input":
-        return self._replace(name=f"{os.path.dirname(self.name) or '.'}/")
+    def as_searched(self) -> "Input":
+        """The same path, as a folder that a run listed or a file that it did not find."""
+        return self._replace(name=f"{self.name}/")
 
     def describe_change(self, old: str, new: str) -> str:
         if self.kind is InputKind.SETTINGS:

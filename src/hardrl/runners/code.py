@@ -18,6 +18,7 @@ from hardrl.errors import InputError
 from hardrl.options import one_of
 from hardrl.runners.fingerprint import Fingerprint, globals_of
 from hardrl.runners.modules import IMPORTER, Source, collect, is_users, module_path, users_modules
+from hardrl.runners.pickling import dumps
 from hardrl.runners.settings import ModuleSettings
 from hardrl.types import Function, Options
 
@@ -74,7 +75,7 @@ class Code:
 def built_in(name: str, function: Function, options: Options, known_by: Options) -> Code:
     """It is known by its name, so that moving it within the package does not block a resume."""
     fingerprint = Fingerprint().of((name, sorted(known_by.items())))
-    return Code(name, fingerprint, cloudpickle.dumps((function, options)), is_built_in=True)
+    return Code(name, fingerprint, dumps((function, options)), is_built_in=True)
 
 
 def from_function(name: str, function: Function, options: Options) -> Code:
@@ -83,7 +84,7 @@ def from_function(name: str, function: Function, options: Options) -> Code:
     for script in added:
         cloudpickle.register_pickle_by_value(script)
     try:
-        pickled = cloudpickle.dumps((function, options))
+        pickled = dumps((function, options))
     except Exception as error:
         raise InputError(
             f"{name} cannot be sent to a worker process ({error}). Create that object inside the function"
@@ -108,7 +109,7 @@ def from_reference(reference: str, options: Options) -> Code:
     where, _, attribute = reference.rpartition(":")
     fingerprint, pickled = (
         Fingerprint().of((attribute, sorted(options.items()))),
-        cloudpickle.dumps((None, options)),
+        dumps((None, options)),
     )
     code = Code(where, fingerprint, pickled, False, os.getcwd(), where, attribute)
     if not where.endswith(".py") and os.sep not in where:

@@ -4,6 +4,7 @@ import copyreg
 import dis
 import functools
 import hashlib
+import random
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -13,10 +14,13 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
+from hardrl.runners.pickling import global_generator
+
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...))
 # A dataclass writes memory addresses into its `__doc__`.
 _BOOKKEEPING = {"_abc_impl", "__dict__", "__doc__", "__weakref__", "__firstlineno__", "__slotnames__"}
 _BOOKKEEPING |= {"__annotate_func__", "__annotations_cache__"}  # Python 3.14's lead to the line number.
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 
 
 class Fingerprint:
@@ -25,7 +29,9 @@ class Fingerprint:
     Every other is known by its name, and its module is added to `imported`.
     """
 
-    def __init__(self, by_value: Collection[str] = ()) -> None:
+    def __init__(self, by_value: Collection[str] = (), of_settings: bool = False) -> None:
+        """`of_settings` leaves out generators' states, and a module's globals, which count one by one."""
+        self._of_settings = of_settings
         self.imported: set[str] = set()
         self._by_value = {"__main__", *by_value}
         self._open: list[int] = []
@@ -44,6 +50,8 @@ class Fingerprint:
         return self._known[id(value)][1]
 
     def _parts(self, value: object) -> Collection[object]:
+        if isinstance(value, _GENERATORS) and (self._of_settings or global_generator(value)):
+            return []
         if isinstance(value, ModuleType):
             if value.__name__ in self._by_value:
                 return [{name: member for name, member in vars(value).items() if not name.startswith("__")}]
@@ -80,7 +88,7 @@ class Fingerprint:
         if hasattr(value, "__array__"):
             array = np.asarray(value.detach() if hasattr(value, "detach") else value)
             data = array.tolist() if array.dtype.hasobject else hashlib.sha256(array.tobytes()).hexdigest()
-            return [str(array.dtype), array.shape, data]
+            return [str(array.dtype), array.shape, data, *getattr(value, "axes", ())]
         reducer = copyreg.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
@@ -101,7 +109,7 @@ class Fingerprint:
             value.__kwdefaults__,
             vars(value),
             [_held(cell) for cell in value.__closure__ or ()],
-            list(globals_of(value).values()),
+            [] if self._of_settings and module != "__main__" else list(globals_of(value).values()),
         ]
 
 

@@ -9,7 +9,6 @@ import io
 import os
 import sys
 import threading
-import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TextIO
@@ -50,7 +49,7 @@ def serve_jobs(
         while True:
             job = channel.recv()
             if watcher:
-                watcher.began = time.time()
+                watcher.begin()
             result = performer.check(job) if isinstance(job, Check) else performer.run(job)
             if os.getpid() != pid:  # The agent forked, and its child has returned here too.
                 return

@@ -1,6 +1,7 @@
 """Noting the files, settings and variables that a run of the user's code reads, as it reads them."""
 
 import functools
+import genericpath
 import importlib.util
 import os
 import sys
@@ -20,7 +21,7 @@ from hardrl.runners.variables import watch_variables
 from hardrl.types import Function
 
 _SYSTEM = ("/dev/", "/etc/", "/proc/", "/run/", "/sys/", "/usr/lib/", "/usr/share/", f"{sys.prefix}/share/")
-_CLOCK_LAG = 0.02  # A file's time stamp comes from a coarse clock.
+_FILE_CLOCK = 5 if sys.platform == "linux" else time.CLOCK_REALTIME  # Linux stamps files by its coarse clock.
 _BOOKKEEPERS = ("importlib.metadata", "linecache", "numba.core.caching")
 _EVENTS = {"open", "os.remove", "os.rename", "os.listdir", "os.scandir", "subprocess.Popen"}
 
@@ -30,7 +31,7 @@ class ReadWatcher:
 
     def __init__(self, config: SweepConfig, report: Callable[[Input, str, str], None]) -> None:
         self.owner, self.notes_files = FAMILY, True
-        self.began, self._folder = time.time(), os.getcwd()
+        self._began, self._folder = 0.0, os.getcwd()
         self.changed: dict[str, dict[str, ModuleSettings]] = defaultdict(dict)  # by owner and module
         self._config, self._report = config, report
         self._seen: dict[tuple[str, str], Input] = {}  # by owner, and path or name
@@ -40,6 +41,11 @@ class ReadWatcher:
         watch_variables(self._on_variable)
         for home, name in ((os.path, "exists"), (os.path, "isfile"), (Path, "exists"), (Path, "is_file")):
             setattr(home, name, self._noting_misses(getattr(home, name)))
+        # A pickled `exists` is looked up in the module that defines it.
+        vars(genericpath).update(exists=os.path.exists, isfile=os.path.isfile)
+
+    def begin(self) -> None:
+        self._began = time.clock_gettime(_FILE_CLOCK)
 
     def on_import(self, name: str, module: ModuleType) -> None:
         file, code = file_of(module), self._config.code_of(self.owner)
@@ -54,7 +60,7 @@ class ReadWatcher:
     def finish(self) -> None:
         """What the run missed and is there now, it has written through compiled code or a child process."""
         for path, read in self._missing.items():
-            if os.path.lexists(path) and path not in self._written:
+            if os.path.isfile(path) and path not in self._written:
                 self._report(read, WRITTEN, path)
 
     def _on_event(self, event: str, arguments: tuple[object, ...]) -> None:
@@ -69,7 +75,7 @@ class ReadWatcher:
                 return
             elif event in ("os.listdir", "os.scandir"):
                 if not caller.f_code.co_filename.startswith("<frozen importlib") and _is_for_the_user(caller):
-                    self._note_search(os.path.join(os.fsdecode(given), "*"))
+                    self._note_search(os.fsdecode(given))
             elif event != "open":
                 if last in (
                     -1,
@@ -104,9 +110,7 @@ class ReadWatcher:
             self._report(read, ABSENT, path)
         elif os.path.isfile(path):
             # A file that changed during this run was probably written by compiled code or a child process.
-            self._report(
-                read, FRESH if self.began - _CLOCK_LAG <= os.path.getmtime(path) <= time.time() else "", path
-            )
+            self._report(read, FRESH if self._began <= os.path.getmtime(path) <= time.time() else "", path)
 
     def _note_write(self, given: str) -> None:
         path, read = self._as_input(given)
@@ -120,16 +124,16 @@ class ReadWatcher:
         path, read = self._as_input(given)
         if read and path not in self._missing:
             self._missing[path] = read
-            self._report(read.folder, SEARCHED, "")
+            self._report(read.as_searched, SEARCHED, "")
 
     def _as_input(self, given: str) -> tuple[str, Input | None]:
         """The full path, and the input unless it is a file of the system or of a library."""
         path, folder = os.path.abspath(given), self._config.code_of(self.owner).folder
         if not is_users(path) or path.startswith(_SYSTEM) or "/__pycache__/" in path:
             return path, None
-        if os.path.isabs(given) and folder and (path.endswith(".py") or path.startswith(f"{folder}/")):
+        if os.path.isabs(given) and folder and (path.endswith(".py") or f"{path}/".startswith(f"{folder}/")):
             return path, Input(self.owner, InputKind.PROJECT_FILE, os.path.relpath(path, folder))
-        is_near = not os.path.isabs(given) or path.startswith(f"{self._folder}/")
+        is_near = not os.path.isabs(given) or f"{path}/".startswith(f"{self._folder}/")
         return path, Input(
             self.owner, InputKind.FILE, os.path.relpath(path, self._folder) if is_near else path
         )

@@ -11,15 +11,17 @@ import inspect
 import io
 import os
 import pickle
-import random
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from datetime import date
+from enum import Enum
 from importlib.machinery import SourceFileLoader
+from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import NamedTuple
+from uuid import UUID
 
-import cloudpickle
 import numpy as np
 import psutil
 
@@ -27,15 +29,14 @@ from hardrl.errors import InputError
 from hardrl.runners.digests import text_digest
 from hardrl.runners.fingerprint import Fingerprint
 from hardrl.runners.modules import file_of, is_library, is_users, users_modules
+from hardrl.runners.pickling import Pickler, dumps
 from hardrl.runners.preload import FORK_SAFE
 
-# Each run draws from generators of its own. Sharing one state would make the runs alike.
-_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 _CLOCKS_AND_IDS = {
     "ctime", "gethostname", "getpid", "mkdtemp", "monotonic", "now", "perf_counter", "strftime", "time",
     "time_ns", "today", "utcnow", "uuid1", "uuid4",
 }  # fmt: skip
-_WITHOUT_STATE = (str, bytes, int, float, tuple, frozenset, type, FunctionType, ModuleType, np.dtype)
+_WITHOUT_STATE = (str, bytes, int, float, tuple, frozenset, type, FunctionType, ModuleType, Enum, np.dtype)
 
 
 class ModuleSettings(NamedTuple):
@@ -56,7 +57,12 @@ def current_settings(imported: Collection[str]) -> dict[str, ModuleSettings]:
     libraries = {name.partition(".")[0] for name in (*imported, *used)}
     for name, module in sys.modules.copy().items():
         package = name.partition(".")[0]
-        if package in libraries and type(module) is ModuleType and is_library(file_of(module)):
+        if (
+            package in libraries
+            and "._" not in name
+            and type(module) is ModuleType
+            and is_library(file_of(module))
+        ):
             if package in FORK_SAFE:
                 _refuse_patches(module)
             else:
@@ -82,7 +88,9 @@ def changed_settings(module: ModuleType, settings: ModuleSettings, was_given_by_
     for dotted, (digest, pickled) in settings.values.items():
         if dotted in fresh and _digest(fresh[dotted]) == digest:
             continue
-        if dotted.rpartition(".")[2] in _time_stamps(module):
+        if dotted in _time_stamps(module) and isinstance(
+            fresh.get(dotted), str | float | int | PurePath | date | UUID
+        ):
             changed.update({dotted: ("", pickled)} if pickled else {})
         elif was_given_by_name and settings.may_be_outdated:
             raise _refusal(
@@ -113,8 +121,10 @@ def linked_values(changed: Mapping[str, ModuleSettings]) -> bytes:
     parts, values = {}, {}
     for name in changed if any(settings.values for settings in changed.values()) else ():
         for dotted, value in _values(sys.modules[name]):
+            if type(value) is FunctionType and not value.__closure__:  # It finds its globals by name.
+                continue
             with suppress(Exception):
-                (pickler := cloudpickle.Pickler(io.BytesIO())).dump(value)
+                (pickler := Pickler(io.BytesIO())).dump(value)
                 found = pickler.memo.copy().items()  # It keeps them alive, so that no identity is used twice.
                 parts[name, dotted] = {
                     key: one for key, (_, one) in found if not isinstance(one, _WITHOUT_STATE)
@@ -128,7 +138,7 @@ def linked_values(changed: Mapping[str, ModuleSettings]) -> bytes:
         ]:
             pending += [other] * (other not in linked)
             linked[other] = values[other]
-    return cloudpickle.dumps(linked) if linked else b""
+    return dumps(linked) if linked else b""
 
 
 def apply_linked(pickled: bytes) -> None:
@@ -155,7 +165,7 @@ def _values(module: ModuleType, inside: type | None = None) -> Iterator[tuple[st
         elif not (
             (is_private and name.endswith("_"))
             or (is_private and inside and not _is_plain(value))
-            or issubclass(kind, _GENERATORS)
+            or value is os.environ
             or (issubclass(kind, ModuleType) and value.__name__.endswith(name))  # An import.
         ):
             yield prefix + name, value
@@ -182,7 +192,7 @@ def _time_stamps(module: ModuleType) -> set[str]:
     """The names that a module computes from a clock or a process's identity, which differ in every import."""
     names: set[str] = set()
     with suppress(Exception):
-        for node in ast.walk(ast.parse(inspect.getsource(module))):
+        for node in ast.parse(inspect.getsource(module)).body:
             if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
                 inner = list(ast.walk(node.value))
                 called = {
@@ -222,11 +232,11 @@ def _digest(value: object) -> str:
         function, code = inspect.unwrap(value) if callable(value) else None, None
         if type(function) is FunctionType and is_users(function.__code__.co_filename):
             code = function.__code__, vars(function)
-        return Fingerprint().of((value, code))[:16]
+        return Fingerprint(of_settings=True).of((value, code))[:16]
     return "unknown"
 
 
 def _pickled(value: object) -> bytes:
     with suppress(Exception):
-        return cloudpickle.dumps(value)
+        return dumps(value)
     return b""

@@ -89,7 +89,11 @@ class KnownInputs:
     def finish(self) -> None:
         """A file that runs wrote and read counts from now on, as only the user can change it next."""
         shared = [read for read in self._written & self._contents.keys() if not self._carries_state(read)]
-        self._store.save_inputs({read: f"{SHARED}{self._present_digest(read)}" for read in shared})
+        digests = {read[1:]: f"{SHARED}{self._present_digest(read)}" for read in shared}
+        others = [read for read, digest in self._store.inputs().items() if digest.startswith(SHARED)]
+        self._store.save_inputs(
+            {read: digests[read[1:]] for read in (*shared, *others) if read[1:] in digests}
+        )
 
     def _carries_state(self, read: Input) -> bool:
         """Whether runs keep finding something new in a file that they write, as in a checkpoint."""
@@ -131,9 +135,13 @@ class KnownInputs:
             self._store.save_inputs({read: digest})
 
     def _has_appeared(self, read: Input) -> bool:
-        """Whether a file came into a folder after the stored runs searched it, and before this sweep."""
-        with suppress(KeyError, OSError):
-            return self._searched[read.folder] < os.path.getctime(self._path(read)) < self._began
+        """Whether a file came between sweeps, and stored runs looked for it or listed its folder."""
+        folder = read._replace(name=os.path.dirname(read.name) or ".")
+        times = [
+            self._searched[key] for key in (read.as_searched, folder.as_searched) if key in self._searched
+        ]
+        with suppress(OSError):
+            return bool(times) and min(times) < os.path.getctime(self._path(read)) < self._began
         return False
 
     def _stored(self) -> Inputs:

@@ -1,0 +1,27 @@
+"""Pickling a user's objects for a worker."""
+
+import io
+import operator
+import random
+from types import ModuleType
+
+import cloudpickle
+import numpy as np
+
+
+def global_generator(value: object) -> ModuleType | None:
+    """The module whose functions, such as `randint`, are methods of `value`."""
+    return next((module for module in (random, np.random) if value is vars(module)["random"].__self__), None)
+
+
+class Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: object) -> object:
+        """A copy of a global generator would escape the seeding, and give all runs the same numbers."""
+        if module := global_generator(value):
+            return operator.attrgetter("random.__self__"), (module,)
+        return super().reducer_override(value)
+
+
+def dumps(value: object) -> bytes:
+    Pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
