@@ -15,12 +15,14 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 AGENTS_PRINTED = {
     "own_family.py": ["random", "listener"],
     "stable_baselines.py": ["train"],
+    "text_players.py": ["on_pass", "on_count", "on_which"],
     "vector_loop.py": ["cross_entropy", "with_clause_rewards"],
 }
 
 
-@pytest.fixture(params=sorted(path.name for path in EXAMPLES.glob("*.py")))
+@pytest.fixture(params=sorted({path.name for path in EXAMPLES.glob("*.py")} - {"chat_player.py"}))
 def example(request):
+    """The chat player needs a server, and is in test_language_models.py."""
     if request.param == "stable_baselines.py" and not importlib.util.find_spec("stable_baselines3"):
         pytest.skip("the extra neural is not installed")
     return EXAMPLES / request.param

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from hardrl.analysis.summary import Analysis, analyse
 from hardrl.growth import Growth
-from hardrl.options import one_of, real_number
+from hardrl.options import real_number
 from hardrl.records.store import read_record
 from hardrl.report.canvas import encode
 from hardrl.report.files import check_holds_no_other_report, write_report
@@ -25,7 +25,6 @@ from hardrl.report.terminal import new_console, print_analysis
 from hardrl.sweeps.driver import execute
 from hardrl.sweeps.request import Spec, SweepRequest, make_request
 
-COSTS = ("episodes", "steps", "seconds")
 _WIND_DOWN_SECONDS = 5.0
 
 
@@ -98,7 +97,6 @@ def sweep(
     if total_time is not None:
         seconds = real_number("total_time", total_time, least=1e-3)
         deadline = time.monotonic() + seconds - min(_WIND_DOWN_SECONDS, seconds / 20)
-    one_of("cost", cost, COSTS)
     # Absolute, as importing the user's files may change the working folder.
     folder, interrupted = None if out is None else Path(out).expanduser().absolute(), threading.Event()
     if folder is not None:
@@ -148,4 +146,4 @@ def _commands(
 def load_result(folder: str | PathLike[str], cost: str | None = None) -> Result:
     """The result of a stored sweep, in its own cost unit or another."""
     record = read_record(Path(folder).expanduser())
-    return Result(analyse(record, one_of("cost", cost or record.settings["cost"], COSTS)))
+    return Result(analyse(record, cost or record.settings["cost"]))

@@ -13,7 +13,7 @@ from hardrl.records.runs import Run, Status
 
 def as_arrays(runs: Sequence[Run], cost: str) -> Runs:
     """The runs that did not crash, with their cost in one unit."""
-    rows = [(run.spec.size, getattr(run, cost), run.solved) for run in runs if run.status.is_data]
+    rows = [(run.spec.size, run.cost(cost), run.solved) for run in runs if run.status.is_data]
     sizes, costs, solved = np.array(rows, float).reshape(-1, 3).T
     return Runs(sizes, costs, solved == 1)
 

@@ -38,7 +38,7 @@ def find_chance(runs: Sequence[Run], cost: str) -> Chance:
     costs, bounds, successes = dict(exact.costs), set(exact.lower_bounds), {}
     last = None
     for size in sorted({run.spec.size for run in runs} - costs.keys()):
-        if spent := sum(getattr(run, cost) for run in uniform.get(size, ())):
+        if spent := sum(run.cost(cost) for run in uniform.get(size, ())):
             # Uniform play has no memory, so its mean is all that was spent over the number of successes.
             successes[float(size)] = solved = sum(run.solved for run in uniform[size])
             rare = solved < ENOUGH_SUCCESSES

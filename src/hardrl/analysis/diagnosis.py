@@ -75,7 +75,7 @@ def _beyond_budget(unsolved: Sequence[Run], growth: Growth) -> str:
     size, fitted = unsolved[0].spec.size, growth.predict([unsolved[0].spec.size])
     if fitted is None or (growth.odds or 1) >= 1 or any(run.status is not Status.BUDGET for run in unsolved):
         return ""
-    allowed = fmean(getattr(run, growth.unit) for run in unsolved)
+    allowed = fmean(run.cost(growth.unit) for run in unsolved)
     if fitted[0] < allowed / 2:
         return ""
     return (

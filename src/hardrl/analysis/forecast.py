@@ -18,7 +18,7 @@ _CAPS_A_DOUBLING = 1.5
 
 def per_episode(runs: Sequence[Run], cost: str, sizes: Floats) -> Floats:
     """The steps or seconds [K] of an episode, as a power of the size through those that were run."""
-    rows = [(run.spec.size, getattr(run, cost), run.episodes) for run in runs if run.status.is_data]
+    rows = [(run.spec.size, run.cost(cost), run.episodes) for run in runs if run.status.is_data]
     run_sizes, costs, episodes = np.array(rows, float).T
     seen, group = np.unique(run_sizes, return_inverse=True)
     rates = np.bincount(group, costs) / np.bincount(group, np.maximum(episodes, 1))

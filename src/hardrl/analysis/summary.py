@@ -99,6 +99,8 @@ class Analysis:
 
 
 def analyse(record: Record, cost: str) -> Analysis:
+    for run in record.runs:
+        run.check_has_cost(cost)
     table, every_run = _table(record.runs), [*record.runs, *record.chance_runs]
     numbers = table[list(RUN_COLUMNS)].assign(
         **{
@@ -106,6 +108,7 @@ def analyse(record: Record, cost: str) -> Analysis:
             for name in (*_AVERAGED, "value_error")
         }
     )
+    numbers["cost"] = [run.cost(cost) for run in record.runs]
     luck = find_chance(every_run, "episodes")
     chance = luck if cost == "episodes" else find_chance(every_run, cost)
     rows: dict[str, list[int]] = defaultdict(list)
@@ -125,7 +128,7 @@ def analyse(record: Record, cost: str) -> Analysis:
                 judged.advice if judged else None,
                 dict(Counter(run.status.shown for run in runs)),
                 sum(run.cut_at_cap for run in runs),
-                _by_size(numbers.iloc[rows[label]], cost, chance),
+                _by_size(numbers.iloc[rows[label]], chance),
                 diagnose(runs, judged.growth) if judged else "",
                 sorted({f"{name}={value}" for run in runs for name, value in run.options.items()}),
                 dict(Counter(run.error for run in runs if run.status is Status.CRASHED).most_common()),
@@ -153,11 +156,11 @@ def _extras(run: Run) -> Options:
     return extras
 
 
-def _by_size(runs: pd.DataFrame, cost: str, chance: Chance) -> list[SizeSummary]:
+def _by_size(runs: pd.DataFrame, chance: Chance) -> list[SizeSummary]:
     data = runs[~runs["status"].isin(NO_DATA)]
     groups, costs, solved = (
         data.groupby("size"),
-        data[cost].to_numpy(),
+        data["cost"].to_numpy(),
         (data["status"] == Status.SOLVED).to_numpy(),
     )
     averages = (

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 DEMO_AGENTS = ("random", "bellman", "bellman-hindsight", "resolution", "clause-values")
 INTERRUPTED = 130
 _SPEC = "A built-in name, file.py:function or module:function, with options after commas."
-_COST = "What to count: episodes, steps or seconds."
+_COST = "What to count: episodes, steps, seconds, or a column that the agents record."
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the runs and the report.")]
 

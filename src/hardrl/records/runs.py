@@ -4,16 +4,20 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from hardrl.errors import InputError
+from hardrl.options import one_of
 from hardrl.records.inputs import Inputs
 from hardrl.types import Options
 
 # Raised whenever a built-in family or agent gives other runs than before, so that old and new never mix.
 REVISION = 1
 UNIFORM_AGENT = "random"
-RUN_COLUMNS = ("agent", "size", "seed", "status", "episodes", "steps", "seconds")
+COSTS = ("episodes", "steps", "seconds")  # Any number that an agent records can serve as a cost too.
+RUN_COLUMNS = ("agent", "size", "seed", "status", *COSTS)
 DIAGNOSTICS = ("new_attempts", "late_new_attempts", "keys_right", "keys_gain", "total_regret")
 CUT_EPISODES = "cut_episodes"  # A record of the episodes that did not end by themselves.
 CARRIED_FILE = "carried_file"  # A record of a file in which the run found what other runs had left.
+_LARGEST_COST = 1e300
 DIAGNOSED_EPISODES = 2**14  # The diagnostics cover this many of a run's latest episodes.
 
 
@@ -80,6 +84,24 @@ class Run:
     @property
     def solved(self) -> bool:
         return self.status is Status.SOLVED
+
+    @property
+    def recorded_costs(self) -> dict[str, float]:
+        numbers = {name: value for name, value in self.diagnostics.items() if type(value) in (int, float)}
+        return {name: value for name, value in numbers.items() if 0 <= value < _LARGEST_COST}
+
+    def cost(self, unit: str) -> float:
+        """0 if it recorded none, which is still a lower bound."""
+        return getattr(self, unit) if unit in COSTS else self.recorded_costs.get(unit, 0)
+
+    def check_has_cost(self, unit: str) -> None:
+        if self.solved and unit not in COSTS:
+            try:
+                one_of("cost", unit, [*COSTS, *self.recorded_costs])
+            except InputError as error:
+                raise InputError(
+                    f"{error}. That is what a solved run of {self.spec.agent} recorded"
+                ) from None
 
     @property
     def cut_at_cap(self) -> bool:

@@ -27,7 +27,8 @@ def draw_plots(analysis: Analysis) -> dict[str, Figure]:
 
 
 def _growth(analysis: Analysis) -> Figure:
-    runs, cost = analysis.runs[~analysis.runs["status"].isin(NO_DATA)], analysis.cost
+    cost, runs = analysis.cost, analysis.runs[["agent", "size", "status"]]
+    runs = runs.assign(cost=[run.cost(cost) for run in analysis.record.runs])[~runs["status"].isin(NO_DATA)]
     chance = {
         size: mean for size, mean in analysis.chance.costs.items() if size not in analysis.chance.lower_bounds
     }
@@ -39,7 +40,7 @@ def _growth(analysis: Analysis) -> Figure:
     y_label = f"{'CPU seconds' if cost == 'seconds' else cost} to the first success"
     drawing, axes = new_axes(analysis.settings["size_name"], y_label, _agent_legend(analysis) + legend)
 
-    positive = runs[cost][runs[cost] > 0]
+    positive = runs["cost"][runs["cost"] > 0]
     low, high = (positive.min(), positive.max()) if len(positive) else (1, 10)
     sizes = np.unique(runs["size"])
     _size_axis(axes, sizes)
@@ -53,7 +54,7 @@ def _growth(analysis: Analysis) -> Figure:
                 x = own["size"] * min((sizes[1:] / sizes[:-1]).tolist()) ** (0.8 * (place - 0.5))
             else:
                 x = own["size"] + 0.8 * (place - 0.5) * min(np.diff(sizes).tolist(), default=1)
-            y, solved = own[cost].clip(lower=low), own["status"] == "solved"
+            y, solved = own["cost"].clip(lower=low), own["status"] == "solved"
             shared: Line = look(index) | {"linestyle": "none", "rasterized": len(runs) > _MOST_VECTOR_POINTS}
             axes.plot(x[solved], y[solved], **shared, markersize=3.2, alpha=0.45, markeredgewidth=0)
             axes.plot(x[~solved], y[~solved], **shared | _CENSORED, markeredgewidth=0.8)

@@ -77,12 +77,18 @@ class Cnf:
 
     def satisfied_by(self, assignment: ArrayLike) -> bool:
         """Whether every clause holds under `assignment`, bool [n]."""
+        return bool(self.clauses_satisfied_by(assignment).all())
+
+    def clauses_satisfied_by(self, assignment: ArrayLike) -> NDArray[np.bool_]:
+        """bool [m]."""
         values = np.asarray(assignment)
         if values.shape != (self.num_vars,) or not ((values == 0) | (values == 1)).all():
             raise InputError(f"an assignment must hold {self.num_vars:,} values, each True or False")
         holds = values[np.abs(self.literals) - 1] == (self.literals > 0)  # [L]
-        has_empty_clause = (self.offsets[1:] == self.offsets[:-1]).any()
-        return not has_empty_clause and bool(np.logical_or.reduceat(holds, self.offsets[:-1]).all())
+        # The last entry keeps an empty last clause within bounds.
+        return np.logical_or.reduceat(np.append(holds, False), self.offsets[:-1]) & (
+            np.diff(self.offsets) > 0
+        )
 
     def __len__(self) -> int:
         return self.num_clauses

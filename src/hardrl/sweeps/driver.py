@@ -170,6 +170,7 @@ class _Loop:
         spec, run = self._in_flight.pop(future), future.result()
         self._study.tell(spec, self._known.admit(run) if run else None)
         if run:
+            run.check_has_cost(self._study.design.cost)
             self._tracker.note(run)
 
 

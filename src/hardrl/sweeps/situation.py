@@ -22,7 +22,7 @@ class Situation:
     def __init__(self, plan: Plan, runs: Sequence[Run], ladder: Sequence[int]) -> None:
         self.plan, self.runs, self.budget = plan, runs, plan.budget
         self.successes = Counter(run.spec.size for run in runs if run.solved)
-        self.has_success = any(run.solved and getattr(run, plan.cost) > 0 for run in runs)
+        self.has_success = any(run.solved and run.cost(plan.cost) > 0 for run in runs)
         self.largest_solved = max(self.successes, default=0)
         self.longest = max((run.episodes for run in runs), default=0)
         self.failures = [run for run in runs if self._went_all_the_way(run)]

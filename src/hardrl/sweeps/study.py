@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hardrl.records.plans import Stage
-from hardrl.records.runs import UNIFORM_AGENT, Run, RunSpec, Status
+from hardrl.records.runs import COSTS, UNIFORM_AGENT, Run, RunSpec, Status
 from hardrl.sweeps.adaptive import adaptive_planner
 from hardrl.sweeps.chance import chance_rounds
 from hardrl.sweeps.grid import GridPlanner
@@ -77,7 +77,8 @@ class Study:
             self._drop_overtaken_plans()
         if design.has_verdict:
             runs = [run for agent in design.agents for run in history.runs(agent)]
-            yield RoundsPlanner({UNIFORM_AGENT: chance_rounds(runs, design.cost, history)})
+            unit = design.cost if design.cost in COSTS else "episodes"  # Random play records no other.
+            yield RoundsPlanner({UNIFORM_AGENT: chance_rounds(runs, unit, history)})
 
     def _drop_overtaken_plans(self) -> None:
         """A plan that has not passed its check holds back the verdict, until a grid goes at least as far."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
+from hardrl.envs.formulas.assign import Assign
 from hardrl.envs.noise import derive_seed, new_noise
 from hardrl.envs.problem import Problem
 from hardrl.envs.registry import SHELL_OPTIONS
@@ -21,6 +22,7 @@ from hardrl.tasks.counting.counter import Counter, StaysInProcess
 from hardrl.tasks.families import built_in_family, family_of, problem_source
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.sources import EnvSource, UserEnvSource
+from hardrl.tasks.text_view import TextView
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
 _OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CARRIED_FILE, CUT_EPISODES, "env_options", "crash"}
@@ -182,6 +184,23 @@ class Task(StaysInProcess):
         n = limits.whole_number("num_envs", n, most=limits.BATCH)
         self._note(options, n)
         return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
+
+    def make_text(self, feedback: str = "pass", *, show_formula: bool = False) -> TextView:
+        """A prompt and a counted checker. `feedback` is "pass", "count" or "which"."""
+        rules = self._problem or Problem
+        if rules.low_regret or not (
+            rules.fixed_length and rules.has_verdict and "known horizon" in self.offers
+        ):
+            raise InputError(
+                "a text view needs a known horizon, and a fixed sequence of choices that succeeds"
+            )
+        formula = self._problem.formula if isinstance(self._problem, Assign) else None
+        view = TextView(self.make_env(), self._counter, self.horizon, formula, feedback, show_formula)
+        if self._report:
+            self._report(
+                "options", {"feedback": feedback, **({"show_formula": True} if show_formula else {})}
+            )
+        return view
 
     def _game(self) -> CompiledEnv:
         self._note({}, 1)

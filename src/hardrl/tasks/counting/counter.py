@@ -1,6 +1,8 @@
 """`Counter`: one run's count of episodes and steps. All views of a task, and their copies, share it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from mmap import mmap
 from typing import NoReturn, Self
 
@@ -12,6 +14,7 @@ from hardrl.errors import InputError, Stop
 from hardrl.records.runs import Status
 from hardrl.tasks.counting import layout
 from hardrl.tasks.counting.layout import EARLY_EPISODES, LAYOUT, LOST, CounterArrays
+from hardrl.tasks.counting.rules import admit_batch
 from hardrl.types import Observation
 
 _HALTS = {
@@ -73,6 +76,22 @@ class Counter(StaysInProcess):
     def check_process(self) -> None:
         if os.getpid() != self._pid:
             raise _left_process()
+
+    @contextmanager
+    def batch(self, episodes: int, steps_each: int) -> Iterator[None]:
+        """Episodes that are played in turn, but admitted and paid for together, as a vector step's are."""
+        self.check_process()
+        if not admit_batch(self.arrays, episodes):
+            self.stop()
+        last, cap = self["episodes"] + episodes, self["cap"]
+        self.totals["cap"] = max(cap, last)
+        try:
+            yield
+        finally:
+            self.totals["cap"] = cap
+            if self.status is not Status.TIMEOUT:  # Those that were not played might have succeeded.
+                self.totals["steps"] += (last - self["episodes"]) * steps_each
+                self.totals["episodes"] = last
 
     def diagnostics(self) -> dict[str, float]:
         """What the latest finished episodes show, whether or not any succeeded."""

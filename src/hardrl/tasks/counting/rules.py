@@ -119,6 +119,11 @@ def _in_good_window(arrays: CounterArrays, number: int) -> bool:
 
 
 @kernel
+def admit_batch(arrays: CounterArrays, episodes: int) -> bool:
+    return admit(arrays, episodes)
+
+
+@kernel
 def admit_lanes(arrays: CounterArrays, lanes: Array) -> bool:
     """Whether every lane may take its next step. A lane holds the episode of one environment."""
     new_episodes = 0

@@ -1,0 +1,109 @@
+"""`TextView`: a task as a prompt and a checker, for language models. One answer is one episode."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from gymnasium import spaces
+
+from hardrl.errors import InputError
+from hardrl.options import one_of
+from hardrl.sat.cnf import Cnf
+from hardrl.tasks.counting.counter import Counter, StaysInProcess
+from hardrl.types import Env, Options
+
+FEEDBACKS = ("pass", "count", "which")
+Completion = str | Options | Sequence[Options]  # text, a chat message, or several
+
+
+class TextView(StaysInProcess):
+    """An answer is one digit for each step of the episode. `feedback` says how much a wrong one is told."""
+
+    def __init__(
+        self, env: Env, counter: Counter, length: int, formula: Cnf | None, feedback: str, show_formula: bool
+    ) -> None:
+        self.feedback, space = one_of("feedback", feedback, FEEDBACKS), env.action_space
+        if not isinstance(space, spaces.Discrete) or space.start or not 2 <= space.n <= 10:
+            raise InputError(f"a text view needs 2 to 10 actions, one for each digit, not {space}")
+        if formula is None and (feedback != "pass" or show_formula):
+            raise InputError(
+                "only a family with a formula has constraints to show or count; use feedback='pass'"
+            )
+        self.length, self.digits = length, "0123456789"[: space.n]
+        self._env, self._counter, self._formula, self._shows_formula = env, counter, formula, show_formula
+        digit = f"[{self.digits}]"
+        self._runs_of_digits = re.compile(rf"(?<!\d){digit}(?:[ ,]*{digit})*(?!\d)")
+
+    @property
+    def prompt(self) -> str:
+        choices = "0 or 1" if len(self.digits) == 2 else f"from 0 to {self.digits[-1]}"
+        lines = [f"Find a sequence of {self.length} digits, each {choices}, that passes a check."]
+        if self._formula and self._shows_formula:
+            lines.append("It passes if every one of these constraints holds:")
+            lines += _numbered(
+                " or ".join(f"digit {abs(literal)} is {int(literal > 0)}" for literal in clause) or "never"
+                for clause in self._formula
+            )
+        elif self._formula and self.feedback != "pass":
+            lines.append(f"It passes if all of {len(self._formula)} hidden constraints hold.")
+            if self.feedback == "which":
+                lines.append("Each depends on these digits, counted from 1:")
+                lines += _numbered(
+                    ", ".join(map(str, sorted(set(map(abs, clause))))) for clause in self._formula
+                )
+        return "\n".join([*lines, f"End your reply with the {self.length} digits."])
+
+    def check(self, answer: Completion) -> tuple[float, str]:
+        """Play one answer, and return its reward and the feedback in words. A malformed one fails."""
+        return self._check_all([answer])[0]
+
+    def reward(self, completions: Sequence[Completion], **ignored: object) -> list[float]:
+        """The reward of each, with the signature that TRL's trainers call. The batch costs its whole size."""
+        if isinstance(completions, str):
+            raise InputError("reward takes a list of completions; give a single one to check")
+        return [reward for reward, _ in self._check_all(completions)]
+
+    def parse(self, answer: Completion) -> list[int] | None:
+        """The last run of exactly `length` digits, which spaces and commas may separate. This is free."""
+        for run in reversed(self._runs_of_digits.findall(_text_of(answer))):
+            if len(digits := run.replace(" ", "").replace(",", "")) == self.length:
+                return list(map(int, digits))
+        return None
+
+    def _check_all(self, answers: Sequence[Completion]) -> list[tuple[float, str]]:
+        parsed = list(map(self.parse, answers))
+        malformed = 0.0, f"That is no answer: it needs exactly {self.length} digits in a row."
+        with self._counter.batch(len(parsed), self.length):
+            return [malformed if actions is None else self._play(actions) for actions in parsed]
+
+    def _play(self, actions: list[int]) -> tuple[float, str]:
+        self._env.reset()
+        for action in actions:
+            _, _, terminated, truncated, info = self._env.step(action)
+            if terminated or truncated:
+                break
+        if (terminated or truncated) and info.get("is_success"):
+            return 1.0, "Pass."
+        if not self._formula or self.feedback == "pass":
+            return 0.0, "Fail."
+        holds = self._formula.clauses_satisfied_by(np.array(actions))
+        if self.feedback == "count":
+            return float(holds.mean()), f"Fail. Constraints that hold: {holds.sum()} of {len(holds)}."
+        failing = ", ".join(map(str, np.flatnonzero(~holds) + 1))
+        return float(holds.mean()), f"Fail. Constraints that do not hold: {failing}."
+
+
+def _numbered(lines: Iterable[str]) -> list[str]:
+    return [f"Constraint {number}: {line}" for number, line in enumerate(lines, start=1)]
+
+
+def _text_of(answer: object) -> str:
+    """Of a chat, only what the assistant said: a tool's reply may hold digits too."""
+    if isinstance(answer, str) or answer is None:
+        return answer or ""
+    if isinstance(answer, Mapping):
+        is_assistants = answer.get("role", "assistant") == "assistant"
+        return _text_of(answer.get("content", answer.get("text"))) if is_assistants else ""
+    if isinstance(answer, list | tuple) and all(isinstance(part, Mapping) for part in answer):
+        return "\n".join(map(_text_of, answer))
+    raise InputError(f"an answer is a string or a list of chat messages, not {type(answer).__name__}")
