@@ -1,9 +1,6 @@
 import copy
-import multiprocessing
-import pickle
 from contextlib import suppress
 
-import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
@@ -96,30 +93,6 @@ def test_a_copy_in_mid_episode_counts_as_another_episode(make, duplicate):
     assert duplicate(env).step(1)[0][:4].tolist() == [-1, -1, 1, 0]
     assert env.step(0)[0][:4].tolist() == [-1, -1, -1, 0]
     assert (task.episodes, task.steps) == (2, 4)
-
-
-def test_nothing_of_a_task_can_leave_the_process(make):
-    task = make()
-    for thing in (task, task.make_env, task.make_env(), task.make_vec(2)):
-        for dumps in (pickle.dumps, cloudpickle.dumps):
-            with pytest.raises(InputError, match="another process"):
-                dumps(thing)
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_cannot_step(make):
-    env, context = make().make_env(), multiprocessing.get_context("fork")
-    env.reset()
-    messages = context.SimpleQueue()
-
-    def child():
-        try:
-            messages.put(str(env.step(0)))
-        except InputError as error:
-            messages.put(str(error))
-
-    context.Process(target=child).start()
-    assert "another process" in messages.get()
 
 
 def test_neither_task_nor_environment_gives_ground_truth(make):

@@ -1,5 +1,6 @@
 """`WorkerState`: the memory in which a supervisor watches a run's count and clock, also after a kill."""
 
+import json
 import mmap
 import os
 import resource
@@ -12,6 +13,7 @@ import numpy as np
 from hardrl.records.runs import Run, RunSpec, Status
 from hardrl.tasks.counting.counter import Counter
 from hardrl.tasks.counting.layout import LAYOUT
+from hardrl.types import Options
 
 _STOPPED, _RUNNING, _PAUSED = 0, 1, 2
 # `wall` and `cpu` are the seconds up to the clock's last change, and the `_since` fields are readings then.
@@ -29,14 +31,22 @@ def cpu_seconds() -> float:
 
 
 class WorkerState:
-    def __init__(self, descriptor: int) -> None:
-        memory = mmap.mmap(descriptor, STATE_BYTES)
-        self.counter, self._block = Counter(memory), np.frombuffer(memory, _FIELDS, 1, LAYOUT.itemsize)
+    def __init__(self, path: str) -> None:
+        with open(path, "r+b") as file:
+            memory = mmap.mmap(file.fileno(), STATE_BYTES)
+        self.counter, self._block = Counter(path), np.frombuffer(memory, _FIELDS, 1, LAYOUT.itemsize)
         self.fields = self._block[0]
         self._timed_process, self._pauses = 0, 0
 
     def clear(self) -> None:
         self.counter.arrays.totals[:], self._block[:] = 0, 0
+
+    def take_notes(self) -> list[tuple[str, Options]]:
+        """The records and options that copies of the task left behind the count, in processes now ended."""
+        with open(self.counter.path, "r+b") as file:
+            lines = file.read()[STATE_BYTES:].split(b"\n")[:-1]
+            file.truncate(STATE_BYTES)
+        return list(map(json.loads, lines))
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -37,7 +37,7 @@ class _PauseForCompiler(event.Listener):
 class Template:
     """Each request from the supervisor names a method and its arguments."""
 
-    def __init__(self, control: int, state: int, faults: int) -> None:
+    def __init__(self, control: int, faults: int, state: str) -> None:
         faulthandler.enable(faults)
         self._control, self._state, self._children = Connection(control), WorkerState(state), set[int]()
         self._dying: list[int] = []
@@ -56,6 +56,8 @@ class Template:
         finally:
             for child in self._children:
                 kill_group(child)
+            with suppress(OSError):
+                os.unlink(self._state.counter.path)
             os._exit(0)
 
     def configure(self, config: SweepConfig) -> None:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import send_handle
+from pathlib import Path
 
 import psutil
 
@@ -27,6 +28,7 @@ from hardrl.runners.template import kill_group
 _POLL_SECONDS = 0.1
 # How long an agent has to return by itself: once time is up, and once it is stopped for another reason.
 _TIME_UP_GRACE, _HALT_GRACE = 0.25, 5.0
+_SHARED_GRACE = 1.0  # It may be waiting for a child that was stopped.
 _EXIT_GRACE = 2.0  # for the exit handlers of its libraries
 # Imports and compilation are off a run's clock, but under a time limit they may not take for ever either.
 _SET_UP_ALLOWANCE = 300.0
@@ -47,17 +49,19 @@ class Worker:
         self._shared: _Process | None = None  # It does all the jobs that have no user code.
         self._spare: _Process | None = None  # Forked ahead for the next job of user code.
         self._held = held = ExitStack()
-        memory, self._faults = (held.enter_context(tempfile.TemporaryFile(buffering=0)) for _ in range(2))  # noqa: SIM115
-        memory.write(bytes(STATE_BYTES))  # A sparse file could end the worker with SIGBUS on a full disk.
-        self._state = WorkerState(memory.fileno())
+        self._faults = held.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        with tempfile.NamedTemporaryFile(prefix="hardrl-", delete=False) as memory:
+            held.callback(Path(memory.name).unlink, missing_ok=True)
+            memory.write(bytes(STATE_BYTES))  # A sparse file could end the worker with SIGBUS on a full disk.
+        self._state = WorkerState(memory.name)
         self._control, theirs = Pipe()
         held.callback(self._control.close)
-        descriptors = (theirs.fileno(), memory.fileno(), self._faults.fileno())
+        descriptors = (theirs.fileno(), self._faults.fileno())
         search_path = [os.path.abspath(entry) for entry in sys.path]
         program = f"import sys; sys.path[:] = {search_path!a}; from hardrl.runners.template import Template"
         with theirs:
             self._template = subprocess.Popen(
-                [sys.executable, "-c", f"{program}; Template{descriptors}.serve()"],
+                [sys.executable, "-c", f"{program}; Template(*{descriptors}, {memory.name!a}).serve()"],
                 stdin=subprocess.DEVNULL,
                 env={**os.environ, **config.environment},
                 pass_fds=descriptors,
@@ -116,6 +120,8 @@ class Worker:
         process.libraries |= told.libraries
         if told.result is None or has_users_code:
             self._end(process, told, stopping)
+        for note in self._state.take_notes() if self._state.counter["is_shared"] else ():
+            told.take(*note)
         if not has_users_code:
             self._shared = process if told.result else None
         self._preloads += told.preloads
@@ -172,7 +178,7 @@ class Worker:
                 counter.totals["expired"] = 1
                 kill_at = min(kill_at, now + _TIME_UP_GRACE)
             elif counter["halt"]:
-                kill_at = min(kill_at, now + _HALT_GRACE)
+                kill_at = min(kill_at, now + (_SHARED_GRACE if counter["is_shared"] else _HALT_GRACE))
             if now > kill_at or (process.pid and not channel.poll() and _has_exited(process.pid)):
                 return
 

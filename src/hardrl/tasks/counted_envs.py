@@ -1,9 +1,10 @@
 """Gymnasium environments that count every step, and show nothing of what they stand in front of."""
 
 import copy
+import os
 import zlib
-from collections.abc import Sequence
-from typing import Any, Self, SupportsFloat, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Self, SupportsFloat, TypeAlias, TypeVar
 
 import gymnasium
 import numpy as np
@@ -16,34 +17,45 @@ from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import derive_seed
 from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv
-from hardrl.tasks.counting.counter import Counter, StaysInProcess
+from hardrl.tasks.counting.counter import Counter
 from hardrl.tasks.counting.layout import EPISODE
 from hardrl.tasks.counting.rules import admit_lanes, count_lanes, count_one
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
+Result = TypeVar("Result")
 Seed: TypeAlias = "int | Sequence[Seed] | None"  # A vector environment takes one for each copy.
 
 
-class _Counted(StaysInProcess):
+class _Counted:
     """No wrapper: `unwrapped` ends here, so steps through it count and it leads to no ground truth."""
 
     def _hold(self, inner: Any, counter: Counter, noise_seed: int, lanes: int) -> None:
         self._inner, self._counter, self._noise_seed, self._seeded = inner, counter, noise_seed, False
         self._lanes = np.zeros(lanes, EPISODE)
-        self._admit = entry_point(admit_lanes, counter.arrays, self._lanes)
+        self._process = os.getpid()
         self._native = isinstance(inner, ProblemEnv | ProblemVectorEnv)
         self.observation_space = inner.observation_space
         self.action_space = inner.action_space
         self.action_space.seed(derive_seed("actions", noise_seed))
         self.metadata, self.render_mode = dict(inner.metadata), inner.render_mode
         self.np_random = np.random.default_rng(derive_seed("wrappers", noise_seed))
-        first = inner.envs[0] if isinstance(inner, SyncVectorEnv) else inner
+        self._bind()
+
+    def _bind(self) -> None:
+        """Set what cannot be pickled."""
+        self._admit = entry_point(admit_lanes, self._counter.arrays, self._lanes)
+        first = self._inner.envs[0] if isinstance(self._inner, SyncVectorEnv) else self._inner
         if reward_of := _compute_reward(first):
             self.compute_reward = lambda *goals, **named: reward_of(*goals, **named)
 
+    def _with_lock(self, step: Callable[[object], Result], action: object) -> Result:
+        if self._process != os.getpid():  # As in a copy, an episode that a child continues is one more.
+            self._process, self._lanes["begun"] = os.getpid(), 0
+        with self._counter.locked():
+            return step(action)
+
     def _salted(self, seed: Seed) -> Seed:
         """The seed for the inner environment. An agent's own seed must not replay the agent's own stream."""
-        self._counter.check_process()
         if seed is None and self._seeded:
             return None
         self._seeded = True
@@ -64,12 +76,27 @@ class _Counted(StaysInProcess):
     def __copy__(self) -> Self:
         return self.__deepcopy__({})
 
+    def __getstate__(self) -> dict[str, object]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_admit", "_count", "compute_reward")
+        }
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _process=0)
+        self._lanes = self._lanes.copy()  # It may have come in a read-only buffer.
+        self._bind()
+
 
 class CountedEnv(_Counted, Env):
     def __init__(self, inner: Env, counter: Counter, noise_seed: int) -> None:
         self._hold(inner, counter, noise_seed, 1)
-        self._count = entry_point(count_one, counter.arrays, self._lanes, 0, 0.0, False, False)
         self._ended = True
+
+    def _bind(self) -> None:
+        super()._bind()
+        self._count = entry_point(count_one, self._counter.arrays, self._lanes, 0, 0.0, False, False)
 
     def reset(
         self, *, seed: int | None = None, options: Options | None = None
@@ -83,7 +110,8 @@ class CountedEnv(_Counted, Env):
 
     def step(self, action: Any) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, object]]:
         counter = self._counter
-        counter.check_process()
+        if counter.needs_lock:
+            return self._with_lock(self.step, action)
         if not self._admit(counter.arrays, self._lanes):
             counter.stop()
         if self._ended:
@@ -109,8 +137,11 @@ class CountedVectorEnv(_Counted, VectorEnv):
         self.single_action_space = seeded_copy(inner.single_action_space, "single actions", noise_seed)
         self._same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._no_regrets, self._none = np.zeros(self.num_envs), np.zeros(self.num_envs, bool)
-        example = np.zeros(1, np.int64), self._no_regrets, self._none, self._none, False
-        self._count = entry_point(count_lanes, counter.arrays, self._lanes, *example)
+
+    def _bind(self) -> None:
+        super()._bind()
+        example = np.zeros(1, np.int64), np.zeros(1), np.zeros(1, bool), np.zeros(1, bool), False
+        self._count = entry_point(count_lanes, self._counter.arrays, self._lanes, *example)
 
     def reset(
         self, *, seed: Seed = None, options: Options | None = None
@@ -122,7 +153,8 @@ class CountedVectorEnv(_Counted, VectorEnv):
 
     def step(self, actions: object) -> tuple[Observation, Array, Array, Array, dict[str, object]]:
         counter, inner = self._counter, self._inner
-        counter.check_process()
+        if counter.needs_lock:
+            return self._with_lock(self.step, actions)
         if not self._admit(counter.arrays, self._lanes):
             counter.stop()
         observations, _, ended, truncated, info = result = inner.step(actions)

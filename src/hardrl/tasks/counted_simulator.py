@@ -22,7 +22,9 @@ class CountedSimulator:
     ) -> tuple[Observation, Array | float, Array | bool]:
         """The next observation, the reward and whether the episode ended, of one pair or a batch."""
         counter = self._counter
-        counter.check_process()
+        if counter.needs_lock:
+            with counter.locked():
+                return self(observation, action)
         observations, single = self._source.as_batch(observation)
         actions = [action] if single else action
         successors, rewards, ended, won = self._source.simulate(observations, actions, self._rng)

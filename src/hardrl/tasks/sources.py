@@ -105,7 +105,7 @@ class UserEnvSource:
     def make_env(self, **options: object) -> Env:
         if options:
             check_options("this environment", self._make_env, 0, options)
-        return _EpisodeLimit(_as_env(self._make_env(**options)), self._longest_episode, lambda: self.on_cut())
+        return _EpisodeLimit(_as_env(self._make_env(**options)), self._longest_episode, self.on_cut)
 
     def make_vec(
         self,

@@ -18,7 +18,7 @@ from hardrl.options import one_of, parse_spec, real_number
 from hardrl.records.runs import CARRIED_FILE, CUT_EPISODES, DIAGNOSTICS, RUN_COLUMNS
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv, seeded_copy
 from hardrl.tasks.counted_simulator import CountedSimulator
-from hardrl.tasks.counting.counter import Counter, StaysInProcess
+from hardrl.tasks.counting.counter import Counter
 from hardrl.tasks.families import built_in_family, family_of, problem_source
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.sources import EnvSource, UserEnvSource
@@ -49,7 +49,7 @@ def _as_json(values: Options) -> Options:
     return json.loads(json.dumps(_plain(values), default=repr, skipkeys=True))
 
 
-class Task(StaysInProcess):
+class Task:
     """One problem, a budget of episodes, and the count of what is spent.
 
     Beyond the methods here, a task has those of these attributes that `offers` names:
@@ -92,7 +92,7 @@ class Task(StaysInProcess):
         self._counter.start(budget, cap or budget, keys, rules.low_regret, stops)
         self.largest_batch = 0  # The most episodes that an environment made so far plays at once.
         if isinstance(source, UserEnvSource):
-            source.on_cut = lambda: self._record({CUT_EPISODES: self.records.get(CUT_EPISODES, 0) + 1})
+            source.on_cut = self._note_cut
 
     @classmethod
     def from_env(
@@ -206,6 +206,9 @@ class Task(StaysInProcess):
         self._note({}, 1)
         if self._problem is None:
             raise self._lacks("game")
+        if self._counter.lineage:
+            raise InputError("compiled code takes no lock, so game() works only in the task's own process")
+        self._counter.is_pinned = True
         return new_compiled_env(
             self._problem, new_noise(self._new_stream()), self._counter.arrays, self._game_win
         )
@@ -225,6 +228,9 @@ class Task(StaysInProcess):
         if self._report:
             self._report("records", _as_json(values))
 
+    def _note_cut(self) -> None:
+        self._record({CUT_EPISODES: self.records.get(CUT_EPISODES, 0) + 1})
+
     @cached_property
     def _game_win(self) -> Array:
         assert self._problem is not None
@@ -232,10 +238,9 @@ class Task(StaysInProcess):
 
     def _new_stream(self) -> int:
         self._streams += 1
-        return derive_seed("environment", self.size, self.seed, self._streams)
+        return derive_seed("environment", self.size, self.seed, self._streams, *self._counter.lineage)
 
     def _note(self, options: Options, batch: int) -> None:
-        self._counter.check_process()
         self.largest_batch = max(self.largest_batch, batch)
         chosen = {name: value for name, value in options.items() if name not in SHELL_OPTIONS}
         self.env_options.update(chosen)
@@ -253,9 +258,17 @@ class Task(StaysInProcess):
         if name not in self.offers:
             raise self._lacks(name)
         if name == "simulate":
-            seed = derive_seed("simulator", self.size, self.seed)
+            seed = derive_seed("simulator", self.size, self.seed, *self._counter.lineage)
             return vars(self).setdefault(name, CountedSimulator(self._source, self._counter, seed))
         return vars(self).setdefault(name, self._source.offered(name))
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, object]:
+        """The copy shares the count, and builds what the task offers anew."""
+        state = {name: value for name, value in vars(self).items() if name not in self.offers}
+        return state | {"_report": self._report and self._counter.leave_note}
 
     if not TYPE_CHECKING:  # For mypy, a task has only the capabilities that an agent declares.
         game, __getattr__ = _game, _offered

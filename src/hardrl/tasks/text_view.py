@@ -9,14 +9,14 @@ from gymnasium import spaces
 from hardrl.errors import InputError
 from hardrl.options import one_of
 from hardrl.sat.cnf import Cnf
-from hardrl.tasks.counting.counter import Counter, StaysInProcess
+from hardrl.tasks.counting.counter import Counter
 from hardrl.types import Env, Options
 
 FEEDBACKS = ("pass", "count", "which")
 Completion = str | Options | Sequence[Options]  # text, a chat message, or several
 
 
-class TextView(StaysInProcess):
+class TextView:
     """An answer is one digit for each step of the episode. `feedback` says how much a wrong one is told."""
 
     def __init__(
@@ -73,7 +73,7 @@ class TextView(StaysInProcess):
     def _check_all(self, answers: Sequence[Completion]) -> list[tuple[float, str]]:
         parsed = list(map(self.parse, answers))
         malformed = 0.0, f"That is no answer: it needs exactly {self.length} digits in a row."
-        with self._counter.batch(len(parsed), self.length):
+        with self._counter.locked(), self._counter.batch(len(parsed), self.length):
             return [malformed if actions is None else self._play(actions) for actions in parsed]
 
     def _play(self, actions: list[int]) -> tuple[float, str]:

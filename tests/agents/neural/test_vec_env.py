@@ -1,4 +1,3 @@
-import multiprocessing
 import tempfile
 from functools import partial
 
@@ -113,19 +112,12 @@ def test_unchanged_training_code_is_counted_and_stopped(make_envs):
     assert (task.episodes, task.steps) == (20, 120)
 
 
-@pytest.mark.timeout(60)
-def test_environments_in_other_processes_are_refused():
-    task, children = aggregate_task(), multiprocessing.active_children()
-    with pytest.raises(hardrl.InputError, match="another process"):
-        make_vec_env(task.make_env, n_envs=2, vec_env_cls=SubprocVecEnv)
-    assert multiprocessing.active_children() == children
-
-
-@pytest.mark.timeout(60)
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_forked_environments_refuse_and_do_not_hang(capfd):
-    with pytest.raises((EOFError, ConnectionError)):
-        SubprocVecEnv([aggregate_task().make_env], start_method="fork")
-    for child in multiprocessing.active_children():
-        child.join(5)
-    assert "another process" in capfd.readouterr().err
+@pytest.mark.timeout(120)
+def test_the_librarys_own_helper_may_step_in_other_processes():
+    task = aggregate_task()
+    envs = make_vec_env(task.make_env, n_envs=2, vec_env_cls=SubprocVecEnv)
+    envs.reset()
+    for _ in range(task.horizon + 1):
+        envs.step([0, 1])
+    envs.close()
+    assert (task.episodes, task.steps) == (4, 2 * task.horizon + 2)

@@ -3,17 +3,17 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from mmap import mmap
-from typing import NoReturn, Self
+from typing import NoReturn
 
 import numpy as np
 
 from hardrl.envs.dynamics import Array
 from hardrl.envs.problem import LowRegret
-from hardrl.errors import InputError, Stop
+from hardrl.errors import Stop
 from hardrl.records.runs import Status
 from hardrl.tasks.counting import layout
-from hardrl.tasks.counting.layout import EARLY_EPISODES, LAYOUT, LOST, CounterArrays
+from hardrl.tasks.counting.layout import EARLY_EPISODES, LOST
+from hardrl.tasks.counting.memory import CountMemory
 from hardrl.tasks.counting.rules import admit_batch
 from hardrl.types import Observation
 
@@ -24,30 +24,14 @@ _HALTS = {
 }
 
 
-def _left_process() -> InputError:
-    return InputError(
-        "a task and its environments cannot be pickled or used in another process, where their episodes "
-        "would go uncounted. Use task.make_vec(n), or a vector environment that stays in this process"
-    )
+class _StopChild(Stop, SystemExit):
+    """It ends a child process without a traceback."""
+
+    code = 0
 
 
-class StaysInProcess:
-    """It cannot be pickled, and a deep copy is the object itself, so that no step escapes the count."""
-
-    def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        return self
-
-    def __reduce__(self) -> NoReturn:
-        raise _left_process()
-
-
-class Counter(StaysInProcess):
-    def __init__(self, memory: mmap | None = None) -> None:
-        """In shared `memory`, the count outlives a process that is killed."""
-        whole = np.zeros(1, LAYOUT) if memory is None else np.frombuffer(memory, LAYOUT, count=1)
-        self.arrays = CounterArrays(whole["totals"][0], whole["log"][0], whole["curve"][0], np.zeros(0, int))
-        self.totals = self.arrays.totals[0]
-        self.winning_observation: Observation = None
+class Counter(CountMemory):
+    winning_observation: Observation = None
 
     def start(
         self, budget: int, cap: int, keys: Array, low_regret: LowRegret | None, stops_on_success: bool
@@ -57,8 +41,8 @@ class Counter(StaysInProcess):
         totals["stops_on_success"] = stops_on_success
         if low_regret:
             totals["tolerance"], totals["window"] = low_regret.tolerance, low_regret.window
-        self.arrays = self.arrays._replace(keys=np.array(keys, np.int64))
-        self.winning_observation, self._pid = None, os.getpid()
+        self.winning_observation = None
+        self.begin_run(keys)
 
     def __getitem__(self, total: str) -> int:
         return int(self.totals[total])
@@ -71,16 +55,11 @@ class Counter(StaysInProcess):
         return Status.TIMEOUT if self["expired"] else None
 
     def stop(self) -> NoReturn:
-        raise Stop(_HALTS[self["halt"]][1])
-
-    def check_process(self) -> None:
-        if os.getpid() != self._pid:
-            raise _left_process()
+        raise (Stop if os.getpid() == self.first_process else _StopChild)(_HALTS[self["halt"]][1])
 
     @contextmanager
     def batch(self, episodes: int, steps_each: int) -> Iterator[None]:
         """Episodes that are played in turn, but admitted and paid for together, as a vector step's are."""
-        self.check_process()
         if not admit_batch(self.arrays, episodes):
             self.stop()
         last, cap = self["episodes"] + episodes, self["cap"]
