@@ -107,9 +107,34 @@ def test_a_count_that_compiled_code_holds_is_not_split():
     task = hardrl.make_task("aggregate", 2)
     game, copy = task.game(), pickle.loads(pickle.dumps(task.make_env()))
     copy.reset()
-    with pytest.raises(hardrl.InputError, match="made a game"):
+    with pytest.raises(hardrl.InputError, match=r"made a game"):
         copy.step(0)
     assert game.arrays.totals is task._counter.arrays.totals
+
+
+def records_everywhere(task):
+    def child(name):
+        for _ in range(50):
+            task.record(**{name: "x" * 50_000}, last="child")
+
+    children = [multiprocessing.get_context("fork").Process(target=child, args=name) for name in "abc"]
+    for process in children:
+        process.start()
+    for process in children:
+        process.join()
+    task.record(last="parent")
+
+
+def test_records_of_several_processes_arrive_whole_and_in_order():
+    run = hardrl.sweep("aggregate", [records_everywhere], sizes=[2], seeds=1).runs.iloc[0]
+    assert [len(run[name]) for name in "abc"] == [50_000] * 3 and run["last"] == "parent"
+
+
+def test_a_fork_does_not_open_a_file_for_every_task():
+    tasks = [hardrl.make_task("aggregate", 2) for _ in range(40)]
+    (child := multiprocessing.get_context("fork").Process(target=int)).start()
+    child.join()
+    assert [bool(task._counter.path) for task in tasks] == [False] * 24 + [True] * 16
 
 
 IN_SUBPROCESSES = """

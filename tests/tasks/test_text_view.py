@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import Corridor
@@ -48,6 +49,8 @@ def test_the_prompt_is_the_same_for_every_instance_unless_it_shows_the_formula(f
         ("First 1111, but no: [0, 1, 1, 0].", "0110"),
         ("**0 1 1 0**\nThat took 10 tries, 25 ms", "0110"),
         ("0110, 12 in all", "0110"),
+        ("Attempt 1 0110", "0110"),
+        ("I try 1111. Better: 0110, 1 change.", "0110"),
         ("01101", None),
         ("20110", None),
         ("", None),
@@ -67,7 +70,14 @@ def test_a_batch_costs_its_size_whatever_it_holds_and_may_overshoot_a_cap():
     assert view.reward(prompts=["", ""], completions=["no idea", "?"], completion_ids=[[], []]) == [0.0, 0.0]
     with pytest.raises(Stop):
         view.reward(["", "", "", right, "", ""])
-    assert (task.episodes, task.steps, task.solved) == (8, 32, True)
+    assert (task.episodes, task.steps, task.solved, task.largest_batch) == (8, 32, True, 6)
+
+
+def test_threads_may_check_answers_at_once():
+    task = hardrl.make_task("aggregate", 10)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(task.make_text().check, ["0" * 20] * 2000))
+    assert (task.episodes, task.steps) == (2000, 40_000)
 
 
 def test_a_batch_past_the_budget_is_not_played():

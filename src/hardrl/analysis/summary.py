@@ -15,7 +15,8 @@ from hardrl.analysis.diagnosis import diagnose
 from hardrl.analysis.verdicts import judge_agent
 from hardrl.growth import Growth, median_cost
 from hardrl.growth.chance import Chance
-from hardrl.records.runs import NO_DATA, RUN_COLUMNS, Run, Status, last_line
+from hardrl.options import one_of
+from hardrl.records.runs import COSTS, NO_DATA, RUN_COLUMNS, Run, Status, last_line
 from hardrl.records.store import Record
 from hardrl.types import Options
 
@@ -101,6 +102,8 @@ class Analysis:
 def analyse(record: Record, cost: str) -> Analysis:
     for run in record.runs:
         run.check_has_cost(cost)
+    if cost not in COSTS and any(run.steps for run in record.runs):
+        one_of("cost", cost, [*COSTS, *sorted({name for run in record.runs for name in run.recorded_costs})])
     table, every_run = _table(record.runs), [*record.runs, *record.chance_runs]
     numbers = table[list(RUN_COLUMNS)].assign(
         **{

@@ -28,7 +28,7 @@ from hardrl.runners.template import kill_group
 _POLL_SECONDS = 0.1
 # How long an agent has to return by itself: once time is up, and once it is stopped for another reason.
 _TIME_UP_GRACE, _HALT_GRACE = 0.25, 5.0
-_SHARED_GRACE = 1.0  # It may be waiting for a child that was stopped.
+_CHILD_GRACE = 1.0  # It may be waiting for a child that was stopped.
 _EXIT_GRACE = 2.0  # for the exit handlers of its libraries
 # Imports and compilation are off a run's clock, but under a time limit they may not take for ever either.
 _SET_UP_ALLOWANCE = 300.0
@@ -178,7 +178,7 @@ class Worker:
                 counter.totals["expired"] = 1
                 kill_at = min(kill_at, now + _TIME_UP_GRACE)
             elif counter["halt"]:
-                kill_at = min(kill_at, now + (_SHARED_GRACE if counter["is_shared"] else _HALT_GRACE))
+                kill_at = min(kill_at, now + (_CHILD_GRACE if counter["stopped_child"] else _HALT_GRACE))
             if now > kill_at or (process.pid and not channel.poll() and _has_exited(process.pid)):
                 return
 

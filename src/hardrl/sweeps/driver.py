@@ -17,7 +17,7 @@ from pathlib import Path
 
 from hardrl import limits
 from hardrl.records.inputs import FAMILY, Input, InputKind
-from hardrl.records.runs import REVISION, Run, RunSpec
+from hardrl.records.runs import COSTS, REVISION, Run, RunSpec
 from hardrl.records.store import AgentEntry, Record, Store, open_store
 from hardrl.runners.config import Check, Checked, FamilyFacts
 from hardrl.runners.pool import Runner, WorkerPool
@@ -76,6 +76,8 @@ def execute(
         store = held.enter_context(open_store(folder))
         if not checked and store.settings():
             return Outcome(store.read(), cut_short=True)
+        for run in () if request.cost in COSTS else store.read().runs:
+            run.check_has_cost(request.cost)
         known = _adopt(
             store, pool, settings, checked, {label: commands.get(label) for label in design.agents}, set_aside
         )

@@ -12,7 +12,7 @@ from hardrl.agents.registry import load_agent
 from hardrl.envs.problem import Problem
 from hardrl.errors import InputError
 from hardrl.growth.verdict import LEAST_SIZES
-from hardrl.options import check_options, keyword_options, one_of, parse_spec, real_number
+from hardrl.options import check_options, keyword_options, parse_spec, real_number
 from hardrl.records.runs import COSTS, UNIFORM_AGENT
 from hardrl.runners.code import IMPORTING, Code, built_in, from_function, from_reference
 from hardrl.runners.config import FamilyFacts, SweepConfig
@@ -74,8 +74,8 @@ def make_request(
         raise InputError(
             "the label random is kept for uniform play, which measures chance. Rename your agent"
         )
-    if UNIFORM_AGENT in labelled:  # It records no cost of its own.
-        one_of("cost", cost, COSTS)
+    if UNIFORM_AGENT in labelled and cost not in COSTS:
+        raise InputError(f"unknown cost {cost!r} for the agent random, which has only {', '.join(COSTS)}")
     codes = {name: agent_code(spec) for name, spec in {UNIFORM_AGENT: UNIFORM_AGENT, **labelled}.items()}
     users = [code for code in (family_code, *codes.values()) if not code.is_built_in]
     settings = current_settings({name for code in users for name in code.imported}) if users else {}

@@ -110,7 +110,7 @@ class CountedEnv(_Counted, Env):
 
     def step(self, action: Any) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, object]]:
         counter = self._counter
-        if counter.needs_lock:
+        if counter.needs_lock and not counter.holds_lock:
             return self._with_lock(self.step, action)
         if not self._admit(counter.arrays, self._lanes):
             counter.stop()
@@ -153,7 +153,7 @@ class CountedVectorEnv(_Counted, VectorEnv):
 
     def step(self, actions: object) -> tuple[Observation, Array, Array, Array, dict[str, object]]:
         counter, inner = self._counter, self._inner
-        if counter.needs_lock:
+        if counter.needs_lock and not counter.holds_lock:
             return self._with_lock(self.step, actions)
         if not self._admit(counter.arrays, self._lanes):
             counter.stop()

@@ -22,7 +22,7 @@ class CountedSimulator:
     ) -> tuple[Observation, Array | float, Array | bool]:
         """The next observation, the reward and whether the episode ended, of one pair or a batch."""
         counter = self._counter
-        if counter.needs_lock:
+        if counter.needs_lock and not counter.holds_lock:
             with counter.locked():
                 return self(observation, action)
         observations, single = self._source.as_batch(observation)

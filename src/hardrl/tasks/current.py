@@ -39,5 +39,8 @@ def make_vec(num_envs: int, **options: object) -> VectorEnv:
 
 def _task() -> Task:
     if not _current:
-        raise InputError(f"{registry.TASK_ID} is the environment of a run, so it exists only inside a sweep")
+        raise InputError(
+            f"{registry.TASK_ID} is the environment of a run, so it exists only inside a sweep. "
+            "Give a spawned child task.make_env instead"
+        )
     return _current[-1]

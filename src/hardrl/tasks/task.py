@@ -195,11 +195,11 @@ class Task:
                 "a text view needs a known horizon, and a fixed sequence of choices that succeeds"
             )
         formula = self._problem.formula if isinstance(self._problem, Assign) else None
-        view = TextView(self.make_env(), self._counter, self.horizon, formula, feedback, show_formula)
+        view = TextView(
+            self.make_env(), self._counter, self.horizon, formula, feedback, show_formula, self._note
+        )
         if self._report:
-            self._report(
-                "options", {"feedback": feedback, **({"show_formula": True} if show_formula else {})}
-            )
+            self._tell("options", {"feedback": feedback, **({"show_formula": True} if show_formula else {})})
         return view
 
     def _game(self) -> CompiledEnv:
@@ -226,10 +226,15 @@ class Task:
     def _record(self, values: Options) -> None:
         self.records.update({name: _plain(value) for name, value in values.items()})
         if self._report:
-            self._report("records", _as_json(values))
+            self._tell("records", _as_json(values))
 
     def _note_cut(self) -> None:
-        self._record({CUT_EPISODES: self.records.get(CUT_EPISODES, 0) + 1})
+        self._counter.totals[CUT_EPISODES] += 1
+        self._record({CUT_EPISODES: self._counter[CUT_EPISODES]})
+
+    def _tell(self, topic: str, values: Options) -> None:
+        if self._report:
+            (self._counter.leave_note if self._counter.needs_lock else self._report)(topic, values)
 
     @cached_property
     def _game_win(self) -> Array:
@@ -245,7 +250,7 @@ class Task:
         chosen = {name: value for name, value in options.items() if name not in SHELL_OPTIONS}
         self.env_options.update(chosen)
         if chosen and self._report:
-            self._report("options", _as_json(chosen))
+            self._tell("options", _as_json(chosen))
 
     def _lacks(self, name: str) -> NotOffered:
         return NotOffered(

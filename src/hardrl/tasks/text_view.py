@@ -1,7 +1,7 @@
 """`TextView`: a task as a prompt and a checker, for language models. One answer is one episode."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from gymnasium import spaces
@@ -20,7 +20,14 @@ class TextView:
     """An answer is one digit for each step of the episode. `feedback` says how much a wrong one is told."""
 
     def __init__(
-        self, env: Env, counter: Counter, length: int, formula: Cnf | None, feedback: str, show_formula: bool
+        self,
+        env: Env,
+        counter: Counter,
+        length: int,
+        formula: Cnf | None,
+        feedback: str,
+        show_formula: bool,
+        note_batch: Callable[[Options, int], None],
     ) -> None:
         self.feedback, space = one_of("feedback", feedback, FEEDBACKS), env.action_space
         if not isinstance(space, spaces.Discrete) or space.start or not 2 <= space.n <= 10:
@@ -31,6 +38,7 @@ class TextView:
             )
         self.length, self.digits = length, "0123456789"[: space.n]
         self._env, self._counter, self._formula, self._shows_formula = env, counter, formula, show_formula
+        self._note_batch = note_batch
         digit = f"[{self.digits}]"
         self._runs_of_digits = re.compile(rf"(?<!\d){digit}(?:[ ,]*{digit})*(?!\d)")
 
@@ -59,19 +67,22 @@ class TextView:
 
     def reward(self, completions: Sequence[Completion], **ignored: object) -> list[float]:
         """The reward of each, with the signature that TRL's trainers call. The batch costs its whole size."""
-        if isinstance(completions, str):
+        if isinstance(completions, str | Mapping):
             raise InputError("reward takes a list of completions; give a single one to check")
         return [reward for reward, _ in self._check_all(completions)]
 
     def parse(self, answer: Completion) -> list[int] | None:
         """The last run of exactly `length` digits, which spaces and commas may separate. This is free."""
         for run in reversed(self._runs_of_digits.findall(_text_of(answer))):
-            if len(digits := run.replace(" ", "").replace(",", "")) == self.length:
-                return list(map(int, digits))
+            words = run.replace(",", " ").split()  # A number may stand beside the answer: "Try 1 0110".
+            for digits in ("".join(words), *reversed(words)):
+                if len(digits) == self.length:
+                    return list(map(int, digits))
         return None
 
     def _check_all(self, answers: Sequence[Completion]) -> list[tuple[float, str]]:
         parsed = list(map(self.parse, answers))
+        self._note_batch({}, len(parsed))
         malformed = 0.0, f"That is no answer: it needs exactly {self.length} digits in a row."
         with self._counter.locked(), self._counter.batch(len(parsed), self.length):
             return [malformed if actions is None else self._play(actions) for actions in parsed]

@@ -55,7 +55,8 @@ class Counter(CountMemory):
         return Status.TIMEOUT if self["expired"] else None
 
     def stop(self) -> NoReturn:
-        raise (Stop if os.getpid() == self.first_process else _StopChild)(_HALTS[self["halt"]][1])
+        self.totals["stopped_child"] |= (is_child := os.getpid() != self.first_process)
+        raise (_StopChild if is_child else Stop)(_HALTS[self["halt"]][1])
 
     @contextmanager
     def batch(self, episodes: int, steps_each: int) -> Iterator[None]:

@@ -21,7 +21,7 @@ def _record(integers: str, reals: str) -> np.dtype[np.void]:
 # `played` and `finished` leave out simulated episodes. `expired` is the one field that a supervisor writes.
 TOTALS = _record(
     "budget cap read_budget episodes steps played finished solved stops_on_success halt expired window "
-    "curve_points keys early_failures early_hits run is_shared",
+    "curve_points keys early_failures early_hits run is_shared stopped_child cut_episodes",
     "tolerance regret",
 )
 # One episode. `number` is its place among those played, `trace` a hash of the choices that could affect its

@@ -5,9 +5,11 @@ import json
 import mmap
 import os
 import tempfile
+import threading
+import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 import numpy as np
@@ -18,6 +20,11 @@ from hardrl.tasks.counting.layout import LAYOUT, CounterArrays
 from hardrl.types import Options
 
 RUN_IS_OVER = "this task belongs to a run that is over"
+_MOST_A_FORK = 16  # Each shared count takes two file descriptors, and most forks need none of them.
+_NOT_SHARED = (
+    "this task cannot be used in another process: outside a sweep it must not have made a game(), and a fork "
+    f"takes along only the {_MOST_A_FORK} newest tasks"
+)
 
 
 class CountMemory:
@@ -30,6 +37,8 @@ class CountMemory:
         self.is_pinned = False  # Compiled code holds the arrays, so they cannot move.
         self.lineage: tuple[int, ...] = ()  # Which copy of which copy this is. Each draws its own noise.
         self.path, self._copies, self._run, self.first_process = path, 0, 0, os.getpid()
+        self._thread_lock, self._began = threading.Lock(), time.monotonic()
+        self._holder: int | None = None
         self._use(self._mapped() if path else np.zeros(1, LAYOUT), np.zeros(0, int))
 
     def begin_run(self, keys: Array) -> None:
@@ -38,28 +47,32 @@ class CountMemory:
         self.first_process = os.getpid()
         _IN_USE.add(self)
 
+    @property
+    def holds_lock(self) -> bool:
+        return self._holder == threading.get_ident()
+
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other processes from counting meanwhile, if there are any."""
-        if not self.needs_lock:
+        """Keep other processes from counting meanwhile, and other threads that ask for the lock."""
+        if self.holds_lock:
             yield
             return
-        if not self.path:
-            raise InputError(
-                "a task that has made a game() cannot be used in another process outside a sweep"
-            )
-        fcntl.lockf(self._descriptor, fcntl.LOCK_EX)
-        self.needs_lock = False
-        try:
-            if self.totals["run"] != self._run:
-                raise InputError(RUN_IS_OVER)
-            yield
-        finally:
-            self.needs_lock = True
-            fcntl.lockf(self._descriptor, fcntl.LOCK_UN)
+        with self._thread_lock, ExitStack() as held:
+            if self.needs_lock:
+                if not self.path:
+                    raise InputError(_NOT_SHARED)
+                fcntl.lockf(self._descriptor, fcntl.LOCK_EX)
+                held.callback(fcntl.lockf, self._descriptor, fcntl.LOCK_UN)
+                if self.totals["run"] != self._run:
+                    raise InputError(RUN_IS_OVER)
+            self._holder = threading.get_ident()
+            try:
+                yield
+            finally:
+                self._holder = None
 
     def leave_note(self, topic: str, values: Options) -> None:
-        """Append to the file, for a process that has no other way to reach its supervisor."""
+        """Append to the file, which keeps what several processes report whole and in order."""
         with self.locked():
             os.write(self._descriptor, f"{json.dumps([topic, values])}\n".encode())
 
@@ -111,7 +124,8 @@ def _remove(path: str, creator: int) -> None:
 
 
 def _before_fork() -> None:
-    for memory in _IN_USE:
+    newest = sorted(_IN_USE, key=lambda memory: -memory._began)
+    for memory in newest[:_MOST_A_FORK] + [memory for memory in newest[_MOST_A_FORK:] if memory.path]:
         with suppress(OSError):  # The child is then refused, if it does use the task.
             memory._share()
 
@@ -119,6 +133,7 @@ def _before_fork() -> None:
 def _in_forked_child() -> None:
     for memory in _IN_USE:
         memory.lineage, memory._copies, memory.needs_lock = (*memory.lineage, memory._copies), 0, True
+        memory._thread_lock, memory._holder = threading.Lock(), None
 
 
 os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)
