@@ -32,11 +32,17 @@ class Tracker:
         self._grid_odds: dict[str, float] = {}
         self._started = time.monotonic()
         self._next_fit = self._started + _FIRST_FIT_SECONDS
+        for agent in study.design.agents:  # A resumed plan may begin with its longest runs.
+            for run in study.history.runs(agent):
+                self._note_pace(run, run.seconds)
 
     def note(self, run: Run) -> None:
         self._finished += 1
         self._wall_seconds += run.wall_seconds
-        agent, seconds = run.spec.agent, run.wall_seconds
+        self._note_pace(run, run.wall_seconds)
+
+    def _note_pace(self, run: Run, seconds: float) -> None:
+        agent = run.spec.agent
         self._quickest[agent] = min(self._quickest.get(agent, seconds), seconds)
         self._longest[agent] = max(self._longest.get(agent, (0, 0.0)), (run.steps, seconds))
         if run.steps:
