@@ -75,3 +75,11 @@ def test_functions_may_reuse_one_array_for_every_result():
     )
     batch = np.array([[0, 0], [1, 0]])
     assert task.state_features(batch).tolist() == task.simulate(batch, [0, 0])[0].tolist() == batch.tolist()
+
+
+def test_a_users_subclass_keeps_its_familys_priors_and_may_state_a_budget():
+    class Renamed(built_in_family("aggregate", {}).build):
+        budget = 7
+
+    task = hardrl.make_task(Renamed, 3)
+    assert task.budget == 7 and len(task.prior("keys").parts) == 3

@@ -8,14 +8,16 @@ Shape letters: B batch, A actions, d features, v variables.
 
 import inspect
 from collections.abc import Callable
-from typing import Protocol, TypeGuard, TypeVar, overload
+from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar, overload
 
 from hardrl.envs.dynamics import Array
-from hardrl.envs.linear.linear_mixture import Mixture
 from hardrl.sat.cnf import Cnf
 from hardrl.tasks.game import CompiledEnv
 from hardrl.tasks.task import Task
 from hardrl.types import Observation
+
+if TYPE_CHECKING:
+    from hardrl.envs.linear.linear_mixture import Mixture
 
 Capable = TypeVar("Capable")
 
@@ -60,7 +62,7 @@ class HasFlipHypotheses(Protocol):
 
 
 class HasMixtureModel(Protocol):
-    mixture_model: Mixture
+    mixture_model: "Mixture"
 
 
 class GameTask(Task, HasGame): ...

@@ -4,24 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from hardrl.envs.classical.deep_sea import DeepSea
-from hardrl.envs.classical.gridworld import Gridworld, with_map_read
-from hardrl.envs.classical.needle import Needle
-from hardrl.envs.formulas.aggregate import Aggregate
-from hardrl.envs.formulas.flip.instances import with_formula_sizes
-from hardrl.envs.formulas.flip.problem import Flip
-from hardrl.envs.linear.amplifier import Amplifier
-from hardrl.envs.linear.block_mdp import BlockMdp
-from hardrl.envs.linear.linear_mdp import LinearMdp
-from hardrl.envs.linear.linear_mixture import LinearMixture
-from hardrl.envs.linear.linear_tree import LinearTree
-from hardrl.envs.linear.many_actions import ManyActions
 from hardrl.envs.problem import Problem
 from hardrl.envs.registry import FAMILIES
 from hardrl.envs.single import ProblemEnv
 from hardrl.options import check_options, load, one_of
-from hardrl.tasks.priors.hypotheses import block_mdp_class, linear_mdp_class, linear_mixture_class
-from hardrl.tasks.priors.keys import key_prior
 from hardrl.tasks.sources import EnvSource, ProblemSource, UserEnvSource
 from hardrl.types import Function, Options
 
@@ -75,33 +61,51 @@ class Family:
         return UserEnvSource.probed(build, built, size)
 
 
-_DECLARED = (
-    Family(Aggregate, priors={"keys": key_prior}, bellman_bound=True),
-    # Learners take exponential time on flip, and at 128 one run takes many minutes.
-    Family(
-        Flip,
+def _call(reference: str, argument: object) -> object:
+    return load(f"hardrl.{reference}")(argument)
+
+
+def _lazy(reference: str) -> Function:
+    """So that using one family does not import the others."""
+    return partial(_call, reference)
+
+
+def _with_hypotheses(name: str) -> Family:
+    return Family(
+        Problem, _STATES, _LINEAR_BUDGET, priors={"hypotheses": _lazy(f"tasks.priors.hypotheses:{name}")}
+    )
+
+
+# By the names in `FAMILIES`, which gives the class that takes the place of `Problem`.
+_DECLARED = {
+    "aggregate": Family(Problem, priors={"keys": _lazy("tasks.priors.keys:key_prior")}, bellman_bound=True),
+    "flip": Family(
+        Problem,
         (4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 56, 64, 80, 100),
-        planned_top=100,
-        read_files=with_formula_sizes,
+        planned_top=100,  # Learners take exponential time here, and at 128 one run takes many minutes.
+        read_files=_lazy("envs.formulas.flip.instances:with_formula_sizes"),
     ),
-    Family(Needle, USUAL_LADDER[:-1]),
-    Family(DeepSea),
-    Family(Gridworld, USUAL_LADDER[1:], read_files=with_map_read),
-    Family(LinearTree, USUAL_LADDER[:-1], _LINEAR_BUDGET),
-    Family(Amplifier, (2, 4, 9, 16, 25), _LINEAR_BUDGET),
-    Family(LinearMdp, _STATES, _LINEAR_BUDGET, priors={"hypotheses": linear_mdp_class}),
-    Family(LinearMixture, _STATES, _LINEAR_BUDGET, priors={"hypotheses": linear_mixture_class}),
-    Family(BlockMdp, _STATES, _LINEAR_BUDGET, priors={"hypotheses": block_mdp_class}),
-    Family(ManyActions, (2, 4, 6, 8, 10, 12, 14, 16, 20, 24), _LINEAR_BUDGET),
-)
+    "needle": Family(Problem, USUAL_LADDER[:-1]),
+    "gridworld": Family(
+        Problem, USUAL_LADDER[1:], read_files=_lazy("envs.classical.gridworld:with_map_read")
+    ),
+    "linear-tree": Family(Problem, USUAL_LADDER[:-1], _LINEAR_BUDGET),
+    "amplifier": Family(Problem, (2, 4, 9, 16, 25), _LINEAR_BUDGET),
+    "linear-mdp": _with_hypotheses("linear_mdp_class"),
+    "linear-mixture": _with_hypotheses("linear_mixture_class"),
+    "block-mdp": _with_hypotheses("block_mdp_class"),
+    "many-actions": Family(Problem, (2, 4, 6, 8, 10, 12, 14, 16, 20, 24), _LINEAR_BUDGET),
+}
+_BY_CLASS = {FAMILIES[name]: family for name, family in _DECLARED.items()}
 
 
 def family_of(build: Function) -> Family:
     """A Problem class belongs to its base's family, and may state its own `ladder`, `budget` or `priors`."""
     problem_class = Family(build).problem_class
-    base = next((one for one in _DECLARED if issubclass(problem_class, one.problem_class)), Family(build))
+    bases = (_BY_CLASS.get(f"{base.__module__}:{base.__name__}") for base in problem_class.__mro__)
     stated = [name for name in ("ladder", "budget", "planned_top", "priors") if hasattr(problem_class, name)]
-    return replace(base, build=build, **{name: getattr(problem_class, name) for name in stated})
+    declared = next(filter(None, bases), Family(build))
+    return replace(declared, build=build, **{name: getattr(problem_class, name) for name in stated})
 
 
 def built_in_family(name: str, options: Options) -> Family:

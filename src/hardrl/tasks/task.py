@@ -9,7 +9,6 @@ import numpy as np
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
-from hardrl.envs.formulas.assign import Assign
 from hardrl.envs.noise import derive_seed, new_noise
 from hardrl.envs.problem import Problem
 from hardrl.envs.registry import SHELL_OPTIONS
@@ -194,7 +193,7 @@ class Task:
             raise InputError(
                 "a text view needs a known horizon, and a fixed sequence of choices that succeeds"
             )
-        formula = self._problem.formula if isinstance(self._problem, Assign) else None
+        formula = getattr(self, "formula", None)
         view = TextView(
             self.make_env(), self._counter, self.horizon, formula, feedback, show_formula, self._note
         )
