@@ -28,13 +28,18 @@ def needs(
     """
 
     def decorate(agent: Callable[..., Result]) -> Callable[Concatenate[Task, ...], Result]:
-        name = agent.__name__.replace("_", "-")
+        name, kind, defaults = (
+            agent.__name__.replace("_", "-"),
+            _annotated_task(agent),
+            keyword_options(agent, 1),
+        )
 
         def check_task(task: Task, **options: object) -> None:
-            check_options(name, agent, 1, options)
-            require(name, task, _annotated_task(agent), *names)
+            if options or any(default is inspect.Parameter.empty for default in defaults.values()):
+                check_options(name, agent, 1, options)
+            require(name, task, kind, *names)
             if check:
-                check(task, **keyword_options(agent, 1) | options)
+                check(task, **defaults | options)
 
         @functools.wraps(agent)
         def checked(task: Task, **options: object) -> Result:

@@ -6,8 +6,9 @@ uses, and `hardrl.agents.needs` reads the same class to refuse other tasks. Such
 Shape letters: B batch, A actions, d features, v variables.
 """
 
+import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar, overload
 
 from hardrl.envs.dynamics import Array
@@ -82,11 +83,12 @@ class FlipTask(Task, HasFormula, HasFlipHypotheses):
     hypothesis_value: Callable[[Array, Observation], float]
 
 
-def required_names(kind: object) -> list[str]:
+@functools.cache
+def required_names(kind: Hashable) -> tuple[str, ...]:
     """The members of the protocols among the bases of `kind`, in order."""
     protocols = [base for base in getattr(kind, "__mro__", ()) if Protocol in base.__bases__]
     members = (name for base in protocols for name in (*inspect.get_annotations(base), *vars(base)))
-    return [name for name in members if not name.startswith("_")]
+    return tuple(name for name in members if not name.startswith("_"))
 
 
 def has(task: Task, kind: Callable[..., Capable]) -> TypeGuard[Capable]:
