@@ -22,7 +22,7 @@ class Amplifier(LinearTableProblem):
     def __init__(self, size: int = 9, instance: int = 0, dimension: int = 4) -> None:
         horizon, width = self.checked_size(size), limits.whole_number("dimension", dimension, most=1_000)
         limits.whole_number("instance", instance, least=0)  # All instances are the same.
-        self.features = np.vstack([np.eye(width), np.full(width, 0.9)])[None]  # φ [1, A, d]
+        self.set_features(np.vstack([np.eye(width), np.full(width, 0.9)])[None])
         rewards = np.zeros((horizon, 1, width + 1))
         self.tabulate(np.ones((width + 1, 1)), [np.ones((1, 1))] * horizon, rewards, lowest_reward=-1.0)
         self.raw_space = spaces.MultiDiscrete([horizon + 1])

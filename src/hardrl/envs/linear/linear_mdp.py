@@ -41,7 +41,7 @@ class LinearMdp(Lock, LinearTableProblem):
         self.groups = groups = (width - 1) // actions
         kinds = draw_kinds(rng, size, min(groups + 1, size))
         live = kinds < kinds.max()
-        self.features = _draw_features(rng, np.where(live, kinds, -1), actions, width, horizon)  # φ [S, A, d]
+        self.set_features(_draw_features(rng, np.where(live, kinds, -1), actions, width, horizon))
 
         right = np.zeros((horizon, width), bool)
         keys = rng.integers(actions, size=(horizon, groups))

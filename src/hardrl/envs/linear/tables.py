@@ -5,7 +5,6 @@ No table is S × S, so memory is linear in S.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -99,17 +98,15 @@ class TableProblem(Levelled):
 class LinearTableProblem(TableProblem, LevelledLinear):
     """Tables whose features are the same at every level, with ψ(s) = mean_a φ(s, a)."""
 
-    features: Array  # φ [S, A, d]
+    def set_features(self, features: Array) -> None:
+        """φ [S, A, d]."""
+        self.features, self._mean_features = features, features.mean(axis=1)
 
     def psi(self, observations: Array) -> Array:
         return self._stacked(self._mean_features, observations)
 
     def phi(self, observations: Array) -> Array:
         return self._stacked(self.features, observations)
-
-    @cached_property
-    def _mean_features(self) -> Array:
-        return self.features.mean(axis=1)
 
     def _stacked(self, features: Array, observations: Array) -> Array:
         """Look up `features` [S, ..., d] and put each in its level's block of [B, ..., H·d]."""
