@@ -3,16 +3,17 @@
 import functools
 import hashlib
 import re
+import sqlite3
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from filelock import FileLock
 from numba.core.caching import FunctionCache
 
+from hardrl.locking import file_lock
 from hardrl.options import load
 from hardrl.types import Function
 
@@ -88,18 +89,18 @@ class _SourceKeyedCache(FunctionCache):
         if _is_ours(signature):
             if self._py_func.__module__.startswith("hardrl."):
                 loaded_kernels.append((f"{self._py_func.__module__}:{self._py_func.__name__}", signature))
-            with suppress(OSError), self._lock():
+            with suppress(OSError, sqlite3.Error), self._lock():
                 return super().load_overload(signature, context)
         return None
 
     def save_overload(self, signature: Signature, result: object) -> None:
         if _is_ours(signature):
-            with suppress(OSError), self._lock():
+            with suppress(OSError, sqlite3.Error), self._lock():
                 super().save_overload(signature, result)
 
-    def _lock(self) -> FileLock:
+    def _lock(self) -> AbstractContextManager[None]:
         """Two processes that save different signatures at once would pick the same file name."""
-        return FileLock(Path(self.cache_path) / "numba.lock", timeout=30, poll_interval=0.005)
+        return file_lock(Path(self.cache_path) / "cache.lock", timeout=30)
 
 
 def _is_ours(signature: Signature) -> bool:

@@ -1,5 +1,4 @@
-import errno
-import fcntl
+import os
 import random
 import resource
 import shutil
@@ -225,15 +224,22 @@ def test_a_reader_never_holds_up_a_sweep(tmp_path):
     assert stored_count(tmp_path) == 9
 
 
-def test_a_folder_without_flock_works_and_is_still_locked(tmp_path, monkeypatch):
-    def not_implemented(*_):
+WITHOUT_FLOCK = """
+    import errno, fcntl
+
+    def flock(*_):
         raise OSError(errno.ENOSYS, "Function not implemented")
 
-    monkeypatch.setattr(fcntl, "flock", not_implemented)
-    assert len(hardrl.sweep("aggregate", ["random"], sizes=[2], seeds=1, out=tmp_path).runs) == 1
-    with open_store(tmp_path):
-        second = run_cli("sweep", "aggregate", "--agent", "random", "--out", tmp_path)
-    assert "another sweep is running" in second.stderr
+    fcntl.flock = flock
+"""
+
+
+def test_a_sweep_and_its_workers_need_no_flock_and_the_folder_is_still_locked(tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(write(tmp_path / "sitecustomize.py", WITHOUT_FLOCK).parent)}
+    command = ["sweep", "aggregate", "--agent", "random", "--sizes", 2, "--out", tmp_path / "out"]
+    assert run_cli(*command, env=environment, timeout=120).returncode == 0
+    with open_store(tmp_path / "out"):
+        assert "another sweep is running" in run_cli(*command, env=environment).stderr
 
 
 def test_no_statement_needs_a_conflict_clause_without_a_target():

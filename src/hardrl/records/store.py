@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hardrl.errors import InputError, InputWarning
+from hardrl.locking import file_lock
 from hardrl.records.inputs import FAMILY, Input, InputKind, Inputs
 from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import NO_DATA, Run, RunSpec
@@ -219,13 +220,9 @@ def open_store(folder: Path | None) -> Iterator[Store]:
     with storage_errors(folder), ExitStack() as held:
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)
-            # SQLite's own lock works wherever runs.db does, and ends with its process.
-            lock = held.enter_context(closing(sqlite3.connect(folder / ".lock", timeout=0)))
             try:
-                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
+                held.enter_context(file_lock(folder / ".lock", timeout=0))
+            except TimeoutError:
                 raise InputError(
                     f"another sweep is running in {folder}; wait for it, or use another folder"
                 ) from None
