@@ -87,7 +87,7 @@ def test_every_built_in_agent_checks_its_annotation():
 def test_some_family_offers_each_capability():
     tasks = [hardrl.make_task(name, 4) for name in ("aggregate", "flip", "linear-mixture")]
     for name, protocol in vars(capabilities).items():
-        if name.startswith("Has"):
+        if name.startswith("Has") and protocol.__module__ == capabilities.__name__:
             assert capabilities.required_names(protocol)
             assert any(has(task, protocol) for task in tasks), name
     assert has(tasks[1], FlipTask) and tasks[1].offers >= set(FlipTask.__annotations__)

@@ -31,7 +31,7 @@ from hardrl.tasks.families import USUAL_LADDER, Family
 from hardrl.types import Options
 
 _TICK_SECONDS = 0.05
-_LAST_CALL_SECONDS = 1.2  # Runs that a cluster has not even started never come back.
+_LAST_CALL_SECONDS = 3.0  # For runs in flight. Those that wait for a cluster's first worker never come back.
 _WORKERS_A_PLAN = 8  # Only a plan's shortest runs come in larger rounds.
 
 ShowProgress = Callable[[Progress], None]
