@@ -24,6 +24,12 @@ def test_the_base_install_needs_no_extra():
     assert not loaded & {"torch", "stable_baselines3", "distributed", "dask"}
 
 
+def test_a_task_needs_no_posix():
+    without = "import os, sys; del os.fork, os.register_at_fork; sys.modules['fcntl'] = None"
+    play = "import hardrl; hardrl.make_task('needle', 2).make_env().reset()"
+    assert "hardrl.tasks.task" in modules_after(f"{without}\n{play}")
+
+
 def test_every_public_name_loads_and_the_versions_agree():
     assert all(getattr(hardrl, name) for name in hardrl.__all__)
     assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] == hardrl.__version__

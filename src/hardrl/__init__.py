@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hardrl.agents.linear.spanner import barycentric_spanner
     from hardrl.api import Result, load_result, sweep
     from hardrl.growth import Growth, fit_growth
+    from hardrl.runners.command import command
     from hardrl.sat.aggregation import aggregate
     from hardrl.sat.cnf import Cnf
     from hardrl.sat.dimacs import read_dimacs, write_dimacs
@@ -22,12 +23,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Cnf", "Growth", "InputError", "InputWarning", "Result", "Stop", "Task", "agents", "aggregate",
-    "barycentric_spanner", "fit_growth", "load_result", "make_task", "read_dimacs", "sweep", "write_dimacs",
+    "barycentric_spanner", "command", "fit_growth", "load_result", "make_task", "read_dimacs", "sweep",
+    "write_dimacs",
 ]  # fmt: skip
 _HOMES = {
     "agents.linear.spanner": ("barycentric_spanner",),
     "api": ("Result", "load_result", "sweep"),
     "growth": ("Growth", "fit_growth"),
+    "runners.command": ("command",),
     "sat.aggregation": ("aggregate",),
     "sat.cnf": ("Cnf",),
     "sat.dimacs": ("read_dimacs", "write_dimacs"),

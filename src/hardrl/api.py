@@ -4,7 +4,7 @@ import math
 import shlex
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hardrl.analysis.summary import Analysis, analyse
+from hardrl.errors import InputError
 from hardrl.growth import Growth
 from hardrl.options import real_number
 from hardrl.records.store import read_record
@@ -24,6 +25,7 @@ from hardrl.report.progress import progress_display
 from hardrl.report.terminal import new_console, print_analysis
 from hardrl.sweeps.driver import execute
 from hardrl.sweeps.request import Spec, SweepRequest, make_request
+from hardrl.tasks.families import SUCCESS_RETURN
 
 _WIND_DOWN_SECONDS = 5.0
 
@@ -41,6 +43,13 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
         return self.analysis.summary()
+
+    def output(self, agent: str, size: int, seed: int) -> str:
+        """What that run printed."""
+        for run in self.analysis.record.runs:
+            if run.spec[:3] == (agent, size, seed):
+                return run.output
+        raise InputError(f"there is no run of {agent!r} at size {size!r} with seed {seed!r}")
 
     def plot(self) -> Figure:
         """The main plot, as a Matplotlib figure to edit or save."""
@@ -75,6 +84,8 @@ def sweep(
     out: str | PathLike[str] | None = None,
     cnf: object = None,
     cost: str = "episodes",
+    until: str | None = None,
+    success_return: float | Callable[[int], float] | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
     total_time: float | None = None,
@@ -85,8 +96,11 @@ def sweep(
 ) -> Result:
     """Run each agent on each size and seed of a family, and judge how its cost grows.
 
-    `family` and each agent are a function, or a name with options as on the command line. A dict of agents
-    gives them labels. Without `sizes` and `seeds`, the sweep chooses the runs that decide soonest.
+    `family` and each agent are a function, or a name with options as on the command line. An agent may also
+    be a `command`, and a dict of agents gives them labels. A run ends at its first success, or with
+    `until="90%/50"` once 90% of 50 episodes in a row succeeded. On your own family, `success_return` makes a
+    success of each episode whose return reaches that number, or that function of the size.
+    Without `sizes` and `seeds`, the sweep chooses the runs that decide soonest.
     With either, it runs a grid: 20 seeds unless you say, on your sizes or else up the family's ladder.
     With `out`, runs are stored there as they finish, a repeated call runs only what is missing, and the
     result covers the whole folder. `timeout` bounds a run and `total_time` the sweep, in seconds.
@@ -101,14 +115,13 @@ def sweep(
     folder, interrupted = None if out is None else Path(out).expanduser().absolute(), threading.Event()
     if folder is not None:
         check_holds_no_other_report(folder)
-    request = make_request(
-        family, agents, sizes, seeds, budget, timeout, {} if cnf is None else {"cnf": cnf}, cost
-    )
+    options = {name: one for name, one in (("cnf", cnf), (SUCCESS_RETURN, success_return)) if one is not None}
+    request = make_request(family, agents, sizes, seeds, budget, timeout, options, cost, until)
     with progress_display(progress) as show:
         outcome = execute(
             request,
             folder,
-            commands=_commands(family, request, cnf, out),
+            commands=_commands(family, request, cnf, success_return, out),
             jobs=jobs,
             scheduler=client if scheduler is None else scheduler,
             set_aside=set_aside,
@@ -125,21 +138,24 @@ def sweep(
 
 
 def _commands(
-    family: Spec, request: SweepRequest, cnf: object, out: str | PathLike[str] | None
+    family: Spec, request: SweepRequest, cnf: object, success_return: object, out: str | PathLike[str] | None
 ) -> dict[str, str]:
     """For each agent that a command line can name, the command that sweeps it into the same folder."""
     files = list(cnf) if isinstance(cnf, list | tuple) else [cnf] if cnf else []
     if (
         out is None
         or not isinstance(family, str)
+        or callable(success_return)
         or not all(isinstance(file, str | PathLike) for file in files)
     ):
         return {}
-    rest = [*(word for file in files for word in ("--cnf", str(file))), "--out", str(out)]
+    until = request.config.until and request.config.until.text
+    flags = [*(("--cnf", file) for file in files), ("--success-return", success_return), ("--until", until)]
+    rest = [str(word) for pair in (*flags, ("--out", out)) if pair[1] is not None for word in pair]
     return {
-        label: shlex.join(["hardrl", "sweep", family, "--agent", label, *rest])
-        for label, is_typed in request.typed_agents.items()
-        if is_typed
+        label: shlex.join(["hardrl", "sweep", family, flag, label, *rest])
+        for label, flag in request.typed_agents.items()
+        if flag
     }
 
 

@@ -66,7 +66,7 @@ def test_a_users_agent_of_format_1_resumes_while_its_files_are_the_same(tmp_path
     write(tmp_path / "helper.py", "X = 1\n")
     runs = hardrl.sweep("needle", labels, sizes=[2], seeds=2, out=tmp_path).runs
     assert (
-        runs[runs["agent"].isin(labels) & (runs["size"] == 2)]["status"].tolist() == ["solved", "gave-up"] * 2
+        runs[runs["agent"].isin(labels) & (runs["size"] == 2)]["status"].tolist() == ["solved", "crashed"] * 2
     )
 
 

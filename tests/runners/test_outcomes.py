@@ -1,7 +1,9 @@
 """How a run ends, whatever its agent does. One sweep holds all the agents, as each needs a worker."""
 
+import atexit
 import ctypes
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -141,7 +143,7 @@ def leaves_a_busy_child(task):
 
 
 def closes_its_output(task):
-    print()
+    print(task.make_env())
     sys.stdout.close()
 
 
@@ -228,6 +230,22 @@ def test_the_time_of_child_processes_counts():
 def test_closing_the_output_does_not_affect_later_runs():
     runs = hardrl.sweep("aggregate", [closes_its_output], sizes=[2], seeds=3, jobs=1).runs
     assert runs["status"].tolist() == ["gave-up"] * 3
+
+
+def records_at_exit(task):
+    task.record(early=1)
+    atexit.register(task.record, late=2)
+
+
+def kills_its_template(task):
+    pickle.loads(pickle.dumps(task)).record(early=1)
+    os.kill(os.getppid(), signal.SIGKILL)
+    os._exit(1)
+
+
+def test_records_outlast_the_agent_and_the_template():
+    runs = hardrl.sweep("aggregate", [records_at_exit, kills_its_template], sizes=[2], seeds=2, jobs=1).runs
+    assert runs["early"].tolist() == [1] * 4 and runs["late"][:2].tolist() == [2, 2]
 
 
 def test_imports_are_off_the_clock_unless_they_play(tmp_path):

@@ -49,6 +49,7 @@ FILES = {
 
         def quits(task):
             import hardrl
+            task.make_env()
             raise hardrl.Stop
     """,
     "script/seeds.py": "import random; random.seed(0)",

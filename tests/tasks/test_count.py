@@ -181,10 +181,10 @@ def finish_in_order(regrets, order, window, tolerance):
     counter = Counter()
     counter.start(count, count, np.zeros(0), LowRegret(tolerance, window), True)
     lanes, actions, never = np.zeros(count, EPISODE), np.zeros(count, np.int64), np.zeros(count, bool)
-    count_lanes(counter.arrays, lanes, actions, regrets, never, never, False)
+    count_lanes(counter.arrays, lanes, actions, regrets, regrets, never, never, False)
     for ended, i in enumerate(order, start=1):
         if count_lanes(
-            counter.arrays, lanes[i : i + 1], actions[:1], np.zeros(1), ~never[:1], never[:1], False
+            counter.arrays, lanes[i : i + 1], actions[:1], *np.zeros((2, 1)), ~never[:1], never[:1], False
         ):
             return ended
     return None

@@ -21,7 +21,7 @@ def _ucbvi_costs(family: str, sizes: Sequence[int], seeds: int, **options: objec
     runs = []
     for size in sizes:
         for seed in range(seeds):
-            task = make_task(family, size, seed, 50_000, stops_on_success=True, **options)
+            task = make_task(family, size, seed, 50_000, stops_on_success=True, until=None, **options)
             agents.ucbvi(task)
             runs.append((size, task.episodes, task.solved))
     run_sizes, costs, solved = zip(*runs, strict=True)

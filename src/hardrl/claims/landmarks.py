@@ -124,7 +124,7 @@ def chaining() -> Finding:
 def _median_error(family: str, size: int, blocks: bool = False, **options: object) -> float:
     errors = []
     for seed in range(21):
-        task = make_task(family, size, seed, None, stops_on_success=False, **options)
+        task = make_task(family, size, seed, None, stops_on_success=False, until=None, **options)
         agents.chaining(task, draws=1000, blocks=blocks)
         problem = build_problem(family, size=size, instance=seed, **options)
         errors.append(abs(task.records["value_estimate"] - start_value(problem)))

@@ -1,7 +1,7 @@
 """`hardrl demo`, `sweep` and `report`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,24 +14,36 @@ from hardrl.options import one_of, printable
 
 if TYPE_CHECKING:
     from hardrl.api import Result
+    from hardrl.sweeps.request import Spec
 
 DEMO_AGENTS = ("random", "bellman", "bellman-hindsight", "resolution", "clause-values")
 INTERRUPTED = 130
+_CRASH_LINES = 21
 _SPEC = "A built-in name, file.py:function or module:function, with options after commas."
 _COST = "What to count: episodes, steps, seconds, or a column that the agents record."
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the runs and the report.")]
+Agents = Annotated[list[str] | None, Option(metavar="SPEC", help=f"{_SPEC} Repeat it for more agents.")]
+Commands = Annotated[
+    list[str] | None,
+    Option(
+        metavar="LINE",
+        help="A program as the agent, with any of {env_id}, {seed}, {steps}, {size}, {horizon} and {budget}. "
+        "Repeatable.",
+    ),
+]
 
 
 def demo(out: Out = Path("results/demo")) -> None:
     """Show the Bellman barrier, and two agents that escape it."""
-    _sweep("aggregate", DEMO_AGENTS, out, set_aside=True)
+    _sweep("aggregate", chosen_agents(DEMO_AGENTS, ()), out, set_aside=True)
 
 
 def sweep(
     family: Annotated[str, Argument(metavar="FAMILY", help=_SPEC)],
-    agent: Annotated[list[str], Option(metavar="SPEC", help=f"{_SPEC} Repeat it for more agents.")],
     out: Out,
+    agent: Agents = None,
+    command: Commands = None,
     sizes: Annotated[
         str | None,
         Option(
@@ -50,6 +62,13 @@ def sweep(
         list[Path] | None, Option(metavar="FILE", help="Build the family from this DIMACS file. Repeatable.")
     ] = None,
     cost: Annotated[str, Option(metavar="UNIT", help=_COST)] = "episodes",
+    until: Annotated[
+        str | None,
+        Option(metavar="90%/50", help="End a run once this share of so many episodes in a row succeeded."),
+    ] = None,
+    success_return: Annotated[
+        float | None, Option(metavar="RETURN", help="On your own family, the return that is a success.")
+    ] = None,
     expect: Annotated[
         str | None, Option(metavar="VERDICT", help="Exit 1 unless each agent is polynomial, or exponential.")
     ] = None,
@@ -74,7 +93,7 @@ def sweep(
         one_of("--expect", expect, ("polynomial", "exponential"))
     _sweep(
         family,
-        agent,
+        chosen_agents(agent, command),
         out,
         expect,
         sizes=None if sizes is None else parse_sizes(sizes),
@@ -82,6 +101,8 @@ def sweep(
         budget=parse_budget(budget),
         cnf=cnf,
         cost=cost,
+        until=until,
+        success_return=success_return,
         jobs=jobs,
         timeout=timeout,
         total_time=total_time,
@@ -102,6 +123,14 @@ def report(
     result = load_result(folder, cost)
     write_report(result.analysis, folder)
     _show(result, folder)
+
+
+def chosen_agents(specs: Sequence[str] | None, lines: Sequence[str] | None) -> "dict[str, Spec]":
+    from hardrl.runners.command import Command
+
+    if not (specs or lines):
+        raise InputError("name an agent with --agent, or a program with --command")
+    return {**{spec: spec for spec in specs or ()}, **{one.text: one for one in map(Command, lines or ())}}
 
 
 def parse_sizes(text: str) -> list[int]:
@@ -128,7 +157,9 @@ def parse_budget(text: str | None) -> int | None:
     return limits.whole_number("--budget", float(text.replace(",", "")), most=limits.BUDGET)
 
 
-def _sweep(family: str, agents: Sequence[str], out: Path, expect: str | None = None, **settings: Any) -> None:
+def _sweep(
+    family: str, agents: "Mapping[str, Spec]", out: Path, expect: str | None = None, **settings: Any
+) -> None:
     from hardrl import api
 
     try:
@@ -138,21 +169,21 @@ def _sweep(family: str, agents: Sequence[str], out: Path, expect: str | None = N
     _show(result, out)
     if result.cut_short:
         print("The sweep was cut short. The same command resumes it.")
-    failures = [failure for label in dict.fromkeys(agents) for failure in _failures(result, label, expect)]
+    failures = [failure for label in agents for failure in _failures(result, label, expect)]
     for failure in failures:
-        typer.echo(printable(failure), err=True)
+        typer.echo(failure, err=True)
     raise typer.Exit(code or int(bool(failures)))
 
 
 def _failures(result: "Result", label: str, expect: str | None) -> list[str]:
     agent = next(agent for agent in result.analysis.agents if agent.label == label)
     verdict = agent.growth.verdict if agent.growth else "no verdict"
-    failures = [f"{label}: expected {expect}, got {verdict}"] if expect not in (None, verdict) else []
+    lines = [f"{label}: expected {expect}, got {verdict}"] if expect not in (None, verdict) else []
     if agent.crashes:
-        failures.append(
-            f"{label}: {agent.statuses['crashed']:,} of its runs crashed; the report has the traceback"
-        )
-    return failures
+        count, error = agent.statuses["crashed"], next(iter(agent.crashes))
+        lines.append(f"{label}: {count:,} of its runs crashed; the report has the traceback. It ends:")
+        lines += [f"    {line}" for line in error.splitlines()[-_CRASH_LINES:]]
+    return list(map(printable, lines))
 
 
 def _show(result: "Result", folder: Path) -> None:

@@ -57,9 +57,9 @@ class ProblemVectorEnv(Shell, VectorEnv):
         render_mode: str | None = None,
     ) -> None:
         self.num_envs = count = limits.whole_number("num_envs", num_envs, most=limits.BATCH)
-        raw = problem.raw_space
+        raw, dtype = problem.raw_space, np.dtype(problem.raw_space.dtype)
         limits.check_bytes(
-            f"a batch of {count:,} observations", count * math.prod(raw.shape) * raw.dtype.itemsize
+            f"a batch of {count:,} observations", count * math.prod(raw.shape) * dtype.itemsize
         )
         self.autoreset_mode, self.copy = autoreset(autoreset_mode), copy
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
@@ -72,7 +72,7 @@ class ProblemVectorEnv(Shell, VectorEnv):
         states[:] = problem.start
         self._batch = new_batch(states, np.zeros((count, 1), np.uint64), problem.start, problem.num_actions)
         self.regrets = self._batch.regrets
-        self._observations = _empty((count, *raw.shape), raw.dtype)
+        self._observations = _empty((count, *raw.shape), dtype)
         self._allocate = _empty if self._observations.nbytes > _WORTH_ALIGNING else np.empty
         self._all, self._none = np.ones(count, bool), np.zeros(count, bool)
         self._seeded, self._ready = False, False

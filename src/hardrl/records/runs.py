@@ -17,8 +17,10 @@ RUN_COLUMNS = ("agent", "size", "seed", "status", *COSTS)
 DIAGNOSTICS = ("new_attempts", "late_new_attempts", "keys_right", "keys_gain", "total_regret")
 CUT_EPISODES = "cut_episodes"  # A record of the episodes that did not end by themselves.
 CARRIED_FILE = "carried_file"  # A record of a file in which the run found what other runs had left.
+EVALUATIONS = "evaluations"  # A record of the calls of `task.evaluate`.
 _LARGEST_COST = 1e300
 DIAGNOSED_EPISODES = 2**14  # The diagnostics cover this many of a run's latest episodes.
+Curve = list[tuple[int, float]]  # a value by the number of episodes
 
 
 class Status(StrEnum):
@@ -72,10 +74,13 @@ class Run:
     chance_steps: float | None = None
     diagnostics: Options = field(default_factory=dict)
     options: Options = field(default_factory=dict)
-    regret_curve: list[tuple[int, float]] = field(default_factory=list)
+    regret_curve: Curve = field(default_factory=list)
     error: str = ""
     budget: int = 0
     read_budget: bool = False  # The agent looked at its budget, and so may act otherwise under another.
+    # "success" and "return", each a mean since the point before, and what the agent logged.
+    curves: dict[str, Curve] = field(default_factory=dict)
+    output: str = ""  # what it printed
     # These serve the sweep that made the run, and are not stored with it.
     inputs: Inputs = field(default_factory=dict)
     family_failed: bool = False  # It crashed while the problem was being built.

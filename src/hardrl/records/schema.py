@@ -41,6 +41,11 @@ _MIGRATIONS = (
         "CREATE TABLE inputs (owner TEXT, kind TEXT, name TEXT, digest TEXT, UNIQUE (owner, kind, name))",
         f"CREATE TABLE replaced_runs ({_RUN_FIELDS}, {', '.join(_SINCE_FORMAT_2)})",
     ),
+    tuple(
+        f"ALTER TABLE {table} ADD COLUMN {column}"
+        for table in ("runs", "chance_runs", "spare_runs", "replaced_runs")
+        for column in ("curves TEXT NOT NULL DEFAULT '{}'", "output TEXT NOT NULL DEFAULT ''")
+    ),
 )
 FORMAT_VERSION = len(_MIGRATIONS)
 
@@ -76,16 +81,17 @@ def as_row(run: Run) -> tuple[object, ...]:
         time_limit, run.chance_episodes, run.chance_steps,
         *map(json.dumps, (run.diagnostics, run.options, run.regret_curve)),
         run.error.encode(errors="replace").decode(), run.spec.cap, run.budget, run.read_budget,
+        json.dumps(run.curves, separators=(",", ":")), run.output,
     )  # fmt: skip
 
 
 def as_run(row: tuple[Any, ...], measures_chance: bool = False) -> Run:
     agent, size, seed, status, episodes, steps, seconds, time_limit, chance_episodes, chance_steps = row[:10]
     diagnostics, options, regret_curve = map(json.loads, row[10:13])
-    error, cap, budget, read_budget = row[13:]
+    error, cap, budget, read_budget, curves, output = row[13:]
     return Run(
         RunSpec(agent, size, seed, cap, measures_chance),
         Status.INTERRUPTED if time_limit == 0 else Status(status),
         episodes, steps, seconds, time_limit or None, chance_episodes, chance_steps,
-        diagnostics, options, regret_curve, error, budget, bool(read_budget),
+        diagnostics, options, regret_curve, error, budget, bool(read_budget), json.loads(curves), output,
     )  # fmt: skip

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from hardrl.errors import InputError, InputWarning
 from hardrl.locking import file_lock
+from hardrl.records.criteria import same_criterion
 from hardrl.records.inputs import FAMILY, Input, InputKind, Inputs
 from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import NO_DATA, Run, RunSpec
@@ -194,8 +195,9 @@ def _as_plan(stored: Options) -> Plan:
 
 
 def _can_start_over(old: Options, new: Options) -> bool:
-    """Another family or a smaller budget is more likely a slip than a wish to replace the runs."""
-    return bool(old["family"] == new["family"] and old["budget"] <= new["budget"])
+    """Another family or criterion, or a smaller budget, is more likely a slip than a wish to start over."""
+    is_same_goal = old["family"] == new["family"] and same_criterion(old.get("until"), new.get("until"))
+    return bool(is_same_goal and old["budget"] <= new["budget"])
 
 
 def _conflict(old: Options, new: Options, change: str) -> str | None:
@@ -204,6 +206,9 @@ def _conflict(old: Options, new: Options, change: str) -> str | None:
             return f"this folder holds runs of the family {old['family']}, not {new['family']}"
         cause = f"the code or the files of the family {new['family']} have changed since its runs were stored"
         return f"{cause}: {change}" if change else cause
+    if not same_criterion(old.get("until"), new.get("until")):
+        stored, asked = (one.get("until") or "the first success" for one in (old, new))
+        return f"this folder holds runs that went on until {stored}, not until {asked}"
     if old["budget"] > new["budget"]:
         return (
             f"this folder holds runs with a budget of {old['budget']:,} episodes, not {new['budget']:,}, "

@@ -12,10 +12,9 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import FunctionType, ModuleType
 
-import cloudpickle
-
 from hardrl.errors import InputError
 from hardrl.options import one_of
+from hardrl.runners.command import Command
 from hardrl.runners.fingerprint import Fingerprint, globals_of
 from hardrl.runners.modules import IMPORTER, Source, collect, is_users, module_path, users_modules
 from hardrl.runners.pickling import dumps
@@ -43,6 +42,7 @@ class Code:
     # The check finds what the caller has changed in each module, and the driver what is linked to that.
     settings: Mapping[str, ModuleSettings] = field(default_factory=dict)
     linked: bytes = b""
+    is_command: bool = False
 
     def load(self) -> tuple[Function, Options]:
         IMPORTER.serve(self.sources)
@@ -78,20 +78,20 @@ def built_in(name: str, function: Function, options: Options, known_by: Options)
     return Code(name, fingerprint, dumps((function, options)), is_built_in=True)
 
 
+def from_command(command: Command) -> Code:
+    """Its files are compared as runs read them, and no setting of the caller's reaches it."""
+    fingerprint, folder = Fingerprint().of(("command", command.words)), command.folder
+    return Code(command.text, fingerprint, dumps((command, {})), folder=folder, is_command=True)
+
+
 def from_function(name: str, function: Function, options: Options) -> Code:
     scripts = _scripts()
-    added = [scripts[name] for name in scripts.keys() - cloudpickle.list_registry_pickle_by_value()]
-    for script in added:
-        cloudpickle.register_pickle_by_value(script)
     try:
-        pickled = dumps((function, options))
+        pickled = dumps((function, options), by_value=scripts.values())
     except Exception as error:
         raise InputError(
             f"{name} cannot be sent to a worker process ({error}). Create that object inside the function"
         ) from None
-    finally:
-        for script in added:
-            cloudpickle.unregister_pickle_by_value(script)
     fingerprint = Fingerprint(scripts)
     behaviour = fingerprint.of((function, sorted(options.items())))
     home = sys.modules.get(getattr(getattr(function, "func", function), "__module__", ""))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from hardrl.records.criteria import Until
 from hardrl.records.inputs import FAMILY, Inputs
 from hardrl.records.runs import REVISION
 from hardrl.runners.code import Code
@@ -23,6 +24,7 @@ class SweepConfig:
     folder: str  # the working folder
     environment: Mapping[str, str] = field(default_factory=dict)  # variables that every worker gets
     settings: Mapping[str, ModuleSettings] = field(default_factory=dict)
+    until: Until | None = None  # None for the first success
     revision: int = REVISION
 
     @cached_property

@@ -3,6 +3,7 @@
 import io
 import operator
 import random
+from collections.abc import Iterable
 from types import ModuleType
 
 import cloudpickle
@@ -22,6 +23,14 @@ class Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def dumps(value: object) -> bytes:
-    Pickler(file := io.BytesIO()).dump(value)
+def dumps(value: object, by_value: Iterable[ModuleType] = ()) -> bytes:
+    """The functions and classes of the modules `by_value` go whole, so that nothing has to import those."""
+    added = [one for one in by_value if one.__name__ not in cloudpickle.list_registry_pickle_by_value()]
+    for module in added:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        Pickler(file := io.BytesIO()).dump(value)
+    finally:
+        for module in added:
+            cloudpickle.unregister_pickle_by_value(module)
     return file.getvalue()

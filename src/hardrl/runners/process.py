@@ -17,9 +17,9 @@ from hardrl import compiling
 from hardrl.runners.config import Check, SweepConfig
 from hardrl.runners.imports import ImportHook
 from hardrl.runners.preload import Preload
-from hardrl.runners.reads import ReadWatcher
 from hardrl.runners.run import Performer
 from hardrl.runners.state import WorkerState
+from hardrl.runners.watcher import RunWatcher
 
 _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 _COMPRESSED = ("BZ2File", "GzipFile", "LZMAFile")  # These are whole only once they are closed.
@@ -39,7 +39,7 @@ def serve_jobs(
             told.update(imports.libraries)
             send("libraries", told)
 
-    watcher = ReadWatcher(config, lambda *read: send("reads", read)) if has_users_code else None
+    watcher = RunWatcher(config, lambda *read: send("reads", read)) if has_users_code else None
     imports.listeners += [send_libraries, watcher.on_import] if watcher else [send_libraries]
     imports.to_preload, known_kernels = [], len(compiling.loaded_kernels)
     performer = Performer(config, state, imports, watcher, send)
@@ -65,7 +65,7 @@ def serve_jobs(
             send("has_children", True)
         send("result", result)
         _finish()
-        send("finished", None)
+        send("finished", True)
 
 
 def _has_children() -> bool:

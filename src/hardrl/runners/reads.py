@@ -1,4 +1,4 @@
-"""Noting the files, settings and variables that a run of the user's code reads, as it reads them."""
+"""Noting the files and variables that a run of the user's code reads, as it reads them."""
 
 import functools
 import genericpath
@@ -6,17 +6,14 @@ import importlib.util
 import os
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import FrameType
 
-from hardrl.records.inputs import ABSENT, FAMILY, FRESH, SEARCHED, WRITTEN, Input, InputKind
-from hardrl.runners.config import SweepConfig
+from hardrl.records.inputs import ABSENT, FRESH, SEARCHED, WRITTEN, Input, InputKind
 from hardrl.runners.digests import text_digest
-from hardrl.runners.modules import file_of, is_library, is_users
-from hardrl.runners.settings import ModuleSettings, apply_settings, changed_settings
+from hardrl.runners.modules import is_users
 from hardrl.runners.variables import watch_variables
 from hardrl.types import Function
 
@@ -29,11 +26,12 @@ _EVENTS = {"open", "os.remove", "os.rename", "os.listdir", "os.scandir", "subpro
 class ReadWatcher:
     """`report` gets an input with its digest, or a file with how it stands and its path."""
 
-    def __init__(self, config: SweepConfig, report: Callable[[Input, str, str], None]) -> None:
-        self.owner, self.notes_files = FAMILY, True
-        self._began, self._folder = 0.0, os.getcwd()
-        self.changed: dict[str, dict[str, ModuleSettings]] = defaultdict(dict)  # by owner and module
-        self._config, self._report = config, report
+    def __init__(
+        self, folders: Mapping[str, str], working_folder: str, report: Callable[[Input, str, str], None]
+    ) -> None:
+        """`folders` holds that of each owner's code. Reads are the first owner's until `owner` is set."""
+        self.owner, self.notes_files, self.began = next(iter(folders)), True, 0.0
+        self._folders, self.working_folder, self._report = folders, working_folder, report
         self._seen: dict[tuple[str, str], Input] = {}  # by owner, and path or name
         self._written: set[str] = set()
         self._missing: dict[str, Input] = {}
@@ -44,18 +42,8 @@ class ReadWatcher:
         # A pickled `exists` is looked up in the module that defines it.
         vars(genericpath).update(exists=os.path.exists, isfile=os.path.isfile)
 
-    def begin(self) -> None:
-        self._began = time.clock_gettime(_FILE_CLOCK)
-
-    def on_import(self, name: str, module: ModuleType) -> None:
-        file, code = file_of(module), self._config.code_of(self.owner)
-        if is_users(file):
-            self._note_read(file, is_served=True)
-        changed, whole = code.settings.get(name), self._config.settings.get(name)
-        if changed is None and whole and (whole.path == file or is_library(file)):
-            changed = self.changed[self.owner][name] = changed_settings(module, whole, bool(code.module))
-        if changed or is_users(file):
-            self._report(Input(self.owner, InputKind.SETTINGS, name), apply_settings(module, changed), "")
+    def begin(self, time_of_run: float = 0.0) -> None:
+        self.began = time_of_run or time.clock_gettime(_FILE_CLOCK)
 
     def finish(self) -> None:
         """What the run missed and is there now, it has written through compiled code or a child process."""
@@ -64,13 +52,16 @@ class ReadWatcher:
                 self._report(read, WRITTEN, path)
 
     def _on_event(self, event: str, arguments: tuple[object, ...]) -> None:
+        if event == "cpython.run_file":  # The main script, which Python opens before there is any frame.
+            self._note_read(str(arguments[0]))
         if event not in _EVENTS:
             return
         with suppress(OSError, TypeError, ValueError):  # A descriptor, or no valid path.
             caller, last = sys._getframe(1), arguments[-1]
             if event == "subprocess.Popen" and isinstance(words := arguments[1], list):
-                for script in (word for word in map(os.fsdecode, words) if word.endswith((".py", ".sh"))):
-                    self._note_read(script)
+                for place, word in enumerate(map(os.fsdecode, words)):
+                    if word.endswith((".py", ".sh")) or (place == 0 and word.startswith(".")):
+                        self._note_read(word)
             elif not isinstance(given := arguments[event == "os.rename"], str | bytes | os.PathLike):
                 return
             elif event in ("os.listdir", "os.scandir"):
@@ -110,13 +101,13 @@ class ReadWatcher:
             self._report(read, ABSENT, path)
         elif os.path.isfile(path):
             # A file that changed during this run was probably written by compiled code or a child process.
-            self._report(read, FRESH if self._began <= os.path.getmtime(path) <= time.time() else "", path)
+            self._report(read, FRESH if self.began <= os.path.getmtime(path) <= time.time() else "", path)
 
     def _note_write(self, given: str) -> None:
         path, read = self._as_input(given)
         if read and path not in self._written:
             self._written.add(path)
-            earlier = [self._seen.get((owner, path)) for owner in (FAMILY, *self._config.agents)]
+            earlier = [self._seen.get((owner, path)) for owner in self._folders]
             for one in {read, *filter(None, earlier)}:
                 self._report(one, WRITTEN, path)
 
@@ -128,14 +119,14 @@ class ReadWatcher:
 
     def _as_input(self, given: str) -> tuple[str, Input | None]:
         """The full path, and the input unless it is a file of the system or of a library."""
-        path, folder = os.path.abspath(given), self._config.code_of(self.owner).folder
+        path, folder = os.path.abspath(given), self._folders[self.owner]
         if not is_users(path) or path.startswith(_SYSTEM) or "/__pycache__/" in path:
             return path, None
         if os.path.isabs(given) and folder and (path.endswith(".py") or f"{path}/".startswith(f"{folder}/")):
             return path, Input(self.owner, InputKind.PROJECT_FILE, os.path.relpath(path, folder))
-        is_near = not os.path.isabs(given) or f"{path}/".startswith(f"{self._folder}/")
+        is_near = not os.path.isabs(given) or f"{path}/".startswith(f"{self.working_folder}/")
         return path, Input(
-            self.owner, InputKind.FILE, os.path.relpath(path, self._folder) if is_near else path
+            self.owner, InputKind.FILE, os.path.relpath(path, self.working_folder) if is_near else path
         )
 
     def _on_variable(self, name: str, first_value: str | None) -> None:

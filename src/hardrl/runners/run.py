@@ -20,15 +20,19 @@ from hardrl.errors import InputError, Stop
 from hardrl.options import check_options
 from hardrl.records.inputs import FAMILY
 from hardrl.records.runs import REVISION, Run, RunSpec, Status
+from hardrl.runners import program_reads
 from hardrl.runners.code import Code, one_line
+from hardrl.runners.command import Command
 from hardrl.runners.config import Check, Checked, FamilyFacts, SweepConfig
+from hardrl.runners.failures import UNUSED_TASK, RunFailed
+from hardrl.runners.handover import hand_to_spawned_children
 from hardrl.runners.imports import ImportHook
 from hardrl.runners.modules import IMPORTER
-from hardrl.runners.reads import ReadWatcher
 from hardrl.runners.settings import apply_linked
 from hardrl.runners.state import WorkerState, cpu_seconds
+from hardrl.runners.watcher import RunWatcher
 from hardrl.tasks.current import as_current
-from hardrl.tasks.families import Family, family_of
+from hardrl.tasks.families import Family, family_of, own_options
 from hardrl.tasks.playout import play_policy
 from hardrl.tasks.sources import UserEnvSource
 from hardrl.tasks.task import Task, agent_seed
@@ -44,7 +48,7 @@ _NEARLY_ALL = 0.9
 @functools.cache
 def load_family(code: Code) -> Family:
     build, options = code.load()
-    check_options(code.name, build, 2, options)
+    check_options(code.name, build, 2, own_options(options))
     return family_of(build).with_options(options)
 
 
@@ -56,7 +60,7 @@ class Performer:
         config: SweepConfig,
         state: WorkerState,
         imports: ImportHook,
-        watcher: ReadWatcher | None,
+        watcher: RunWatcher | None,
         report: Report,
     ) -> None:
         self._config, self._state, self._watcher, self._report, self._seed = config, state, watcher, report, 0
@@ -70,7 +74,8 @@ class Performer:
             # An agent may well fail while it unwinds from being stopped. That changes no result.
             status = (self._state.counter["halt"] and self._state.counter.status) or Status.CRASHED
             if status is Status.CRASHED:
-                error = "".join(traceback.format_exception(raised))[-_LONGEST_ERROR:]
+                lines = [str(raised)] if isinstance(raised, RunFailed) else traceback.format_exception(raised)
+                error = "".join(lines)[-_LONGEST_ERROR:]
         return self._state.as_run(spec, status, cpu_seconds(), error)
 
     def check(self, job: Check) -> Checked | InputError:
@@ -93,7 +98,10 @@ class Performer:
                 if isinstance(source := family.source(size, 0), UserEnvSource):
                     source.check_reports_success()
                 self._read_as(name := job.agent)
-                check_pairing(agent, Task(source, budget=config.budget or family.budget, size=size), options)
+                task = Task(source, budget=config.budget or family.budget, size=size, until=config.until)
+                check_pairing(agent, task, options)
+                if isinstance(agent, Command):
+                    agent.check(task)
             family_code, code = (self._with_settings(*pair) for pair in codes.items())
         except InputError as error:
             return InputError(str(error))
@@ -125,8 +133,13 @@ class Performer:
         config, state, seed = self._config, self._state, agent_seed(spec.size, spec.seed)
         if config.revision != REVISION:
             raise RuntimeError("this worker has another release of hardrl than the driver")
-        if self._watcher:
+        if watcher := self._watcher:
             self._seed_globals(seed)
+            hand_to_spawned_children()
+            program_reads.watched_run = program_reads.WatchedRun(
+                spec.agent, config.agents[spec.agent].folder, watcher.working_folder, watcher.began,
+                state.counter.path, sys.prefix,
+            )  # fmt: skip
         family, (agent, options) = load_family(config.family), self._load_agent(spec.agent)
         apply_linked(config.agents[spec.agent].linked)
         self._seed_globals(seed)  # Again, as a module may seed them when it is imported.
@@ -139,16 +152,20 @@ class Performer:
         budget, problem = config.budget or family.budget, source.problem
         task = Task(
             source, budget=budget, seed=seed, size=spec.size, stops_on_success=True, counter=state.counter,
-            cap=spec.cap, report=self._report,
+            cap=spec.cap, until=config.until, report=self._report, off_the_clock=state.paused,
         )  # fmt: skip
         if problem:
-            self._note_instance(problem)
+            self._note_instance(problem, counts_chance=config.until is None)
         check_pairing(agent, task, options)  # Off the clock, as it may build a model.
 
         state.fields["cpu"], policy = 0.0, None
+        state.counter.totals["is_used"] = config.agents[spec.agent].is_built_in
         with state.running(), as_current(task):
-            with suppress(Stop):
-                policy = agent(task, **options)
+            try:
+                with suppress(Stop):
+                    policy = agent(task, **options)
+            finally:
+                task.flush_log()
             left = (
                 budget - task.episodes
             )  # Not `task.remaining`, which would note that the agent read its budget.
@@ -161,13 +178,15 @@ class Performer:
             start_value = float(problem.optimal_value(ProblemEnv(problem).reset()[0]))
             task.record(value_error=abs(task.records["value_estimate"] - start_value))
             return Status.SOLVED
+        if not (state.counter["is_used"] or task.steps or task.stopped):
+            raise RunFailed(UNUSED_TASK)
         status = state.counter.status or Status.BUDGET
         # A returned policy that the cap cuts off might yet have succeeded.
         was_cut = task.stopped and spec.cap is not None and task.episodes >= spec.cap
         return Status.GAVE_UP if gave_up and status is Status.BUDGET and not was_cut else status
 
-    def _note_instance(self, problem: Problem) -> None:
-        fields, chance = self._state.fields, problem.chance()
+    def _note_instance(self, problem: Problem, counts_chance: bool) -> None:
+        fields, chance = self._state.fields, problem.chance() if counts_chance else None
         fields["tracks_regret"] = problem.tracks_regret and problem.has_verdict
         if chance is not None and problem.low_regret is None:
             fields["chance_episodes"] = episodes = 1 / chance if chance else math.inf

@@ -1,19 +1,17 @@
 """`WorkerState`: the memory in which a supervisor watches a run's count and clock, also after a kill."""
 
-import json
 import mmap
 import os
 import resource
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
 from hardrl.records.runs import Run, RunSpec, Status
 from hardrl.tasks.counting.counter import Counter
-from hardrl.tasks.counting.layout import LAYOUT
-from hardrl.types import Options
+from hardrl.tasks.counting.layout import LAYOUT, PICKLE_SUFFIX
 
 _STOPPED, _RUNNING, _PAUSED = 0, 1, 2
 # `wall` and `cpu` are the seconds up to the clock's last change, and the `_since` fields are readings then.
@@ -30,6 +28,12 @@ def cpu_seconds() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def remove_state(path: str) -> None:
+    for file in (path, path + PICKLE_SUFFIX):
+        with suppress(OSError):
+            os.unlink(file)
+
+
 class WorkerState:
     def __init__(self, path: str) -> None:
         with open(path, "r+b") as file:
@@ -40,13 +44,6 @@ class WorkerState:
 
     def clear(self) -> None:
         self.counter.arrays.totals[:], self._block[:] = 0, 0
-
-    def take_notes(self) -> list[tuple[str, Options]]:
-        """The records and options that copies of the task left behind the count, in processes now ended."""
-        with open(self.counter.path, "r+b") as file:
-            lines = file.read()[STATE_BYTES:].split(b"\n")[:-1]
-            file.truncate(STATE_BYTES)
-        return list(map(json.loads, lines))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -106,6 +103,7 @@ class WorkerState:
             chance_steps=float(fields["chance_steps"]) or None,
             diagnostics=diagnostics,
             regret_curve=curve,
+            curves=counter.learning_curves(),
             error=error,
             read_budget=bool(counter["read_budget"]),
             family_failed=bool(status is Status.CRASHED and fields["began"] and not fields["built"]),

@@ -2,13 +2,16 @@
 
 import faulthandler
 import gc
+import io
 import os
 import signal
+import sys
 import traceback
 import weakref
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
+from typing import cast
 
 from numba.core import event
 
@@ -18,7 +21,7 @@ from hardrl.runners.modules import compiled
 from hardrl.runners.preload import Preload
 from hardrl.runners.process import serve_jobs
 from hardrl.runners.run import load_family
-from hardrl.runners.state import WorkerState
+from hardrl.runners.state import WorkerState, remove_state
 from hardrl.tasks.task import Task
 
 
@@ -39,6 +42,7 @@ class Template:
 
     def __init__(self, control: int, faults: int, state: str) -> None:
         faulthandler.enable(faults)
+        cast(io.TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)  # A killed run keeps its output.
         self._control, self._state, self._children = Connection(control), WorkerState(state), set[int]()
         self._dying: list[int] = []
         self._imports = ImportHook(self._state)
@@ -56,8 +60,7 @@ class Template:
         finally:
             for child in self._children:
                 kill_group(child)
-            with suppress(OSError):
-                os.unlink(self._state.counter.path)
+            remove_state(self._state.counter.path)
             os._exit(0)
 
     def configure(self, config: SweepConfig) -> None:

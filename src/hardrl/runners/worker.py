@@ -2,17 +2,16 @@
 
 import math
 import os
-import signal
+import select
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import send_handle
-from pathlib import Path
 
 import psutil
 
@@ -20,9 +19,11 @@ from hardrl.errors import InputError
 from hardrl.records.runs import Run, RunSpec, Status, last_line
 from hardrl.runners.config import Check, Checked, SweepConfig
 from hardrl.runners.digests import LibraryVersions
+from hardrl.runners.failures import how_it_ended, with_last_lines
 from hardrl.runners.messages import Messages
+from hardrl.runners.output import Output
 from hardrl.runners.preload import Preload
-from hardrl.runners.state import STATE_BYTES, WorkerState
+from hardrl.runners.state import STATE_BYTES, WorkerState, remove_state
 from hardrl.runners.template import kill_group
 
 _POLL_SECONDS = 0.1
@@ -51,9 +52,10 @@ class Worker:
         self._held = held = ExitStack()
         self._faults = held.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
         with tempfile.NamedTemporaryFile(prefix="hardrl-", delete=False) as memory:
-            held.callback(Path(memory.name).unlink, missing_ok=True)
+            held.callback(remove_state, memory.name)
             memory.write(bytes(STATE_BYTES))  # A sparse file could end the worker with SIGBUS on a full disk.
         self._state = WorkerState(memory.name)
+        self._output = held.enter_context(closing(Output()))
         self._control, theirs = Pipe()
         held.callback(self._control.close)
         descriptors = (theirs.fileno(), self._faults.fileno())
@@ -63,6 +65,8 @@ class Worker:
             self._template = subprocess.Popen(
                 [sys.executable, "-c", f"{program}; Template(*{descriptors}, {memory.name!a}).serve()"],
                 stdin=subprocess.DEVNULL,
+                stdout=self._output.write_ends[0],
+                stderr=self._output.write_ends[1],
                 env={**os.environ, **config.environment},
                 pass_fds=descriptors,
                 start_new_session=True,  # Ctrl-C reaches the driver alone.
@@ -80,6 +84,8 @@ class Worker:
                 return None
             status = state.counter.status or Status.CRASHED
             run = state.as_run(spec, status, told.cpu_seconds, told.death if status is Status.CRASHED else "")
+        if run.error and config.agents[spec.agent].is_command and not run.family_failed:
+            run = replace(run, error=with_last_lines(run.error, told.output))
         is_interrupted = stopping.is_set() and run.wall_seconds <= limit
         return replace(
             run,
@@ -88,6 +94,8 @@ class Worker:
             seconds=run.seconds + told.childrens_seconds,
             diagnostics={**run.diagnostics, **told.records},
             options=told.options,
+            curves={**run.curves, **told.curves},
+            output=told.output,
             inputs=told.inputs,
         )
 
@@ -114,17 +122,19 @@ class Worker:
     def _supervise(self, config: SweepConfig, job: RunSpec | Check, stopping: threading.Event) -> Messages:
         self._state.clear()
         has_users_code, told = config.has_users_code(job.agent), Messages(config)
+        self._output.is_shown = not config.agents[job.agent].is_command
         process = self._process(config, has_users_code)
         with suppress(EOFError, ConnectionError):
             self._watch(process, job, told, config.timeout or math.inf, stopping)
-        process.libraries |= told.libraries
         if told.result is None or has_users_code:
             self._end(process, told, stopping)
-        for note in self._state.take_notes() if self._state.counter["is_shared"] else ():
+        for note in self._state.counter.take_notes(STATE_BYTES) if self._state.counter["is_shared"] else ():
             told.take(*note)
+        process.libraries |= told.libraries
         if not has_users_code:
             self._shared = process if told.result else None
         self._preloads += told.preloads
+        told.output += self._output.take()
         told.add_libraries(job.agent, {name: self._versions[name] for name in process.libraries})
         return told
 
@@ -162,7 +172,7 @@ class Worker:
         if process.pid:
             channel.send(job)
         while told.result is None:
-            if channel.poll(_POLL_SECONDS):
+            if self._has_message(channel, _POLL_SECONDS):
                 told.take(*channel.recv())
                 if told.pid and not process.pid:  # Only now could it be killed.
                     process.pid = told.pid
@@ -182,6 +192,16 @@ class Worker:
             if now > kill_at or (process.pid and not channel.poll() and _has_exited(process.pid)):
                 return
 
+    def _has_message(self, channel: Connection, seconds: float) -> bool:
+        """Wait for a message or for output, which must be read for the process to go on."""
+        waiting = select.poll()
+        for descriptor in (channel.fileno(), *self._output.streams):
+            waiting.register(descriptor, select.POLLIN)
+        ready = dict(waiting.poll(1000 * seconds))
+        if ready.keys() & self._output.streams.keys():
+            self._output.read()
+        return channel.fileno() in ready
+
     def _end(self, process: _Process, told: Messages, stopping: threading.Event) -> None:
         """Kill the process and all that it started, once their CPU time is read."""
         channel, children, code = process.channel, [], None
@@ -193,8 +213,9 @@ class Worker:
         with suppress(EOFError, OSError):
             if told.result is not None and not stopping.is_set():
                 deadline = time.monotonic() + _EXIT_GRACE
-                while channel.poll(deadline - time.monotonic()) and channel.recv()[0] != "finished":
-                    pass
+                while not told.finished and (left := deadline - time.monotonic()) > 0:
+                    if self._has_message(channel, left):
+                        told.take(*channel.recv())
         for child in children:
             with suppress(psutil.Error):
                 child.kill()
@@ -211,8 +232,11 @@ class Worker:
             stack = self._faults.read(20_000).decode(errors="replace")
             self._faults.truncate(self._faults.seek(0))
             if code is None:  # It is the template that has died, or that is still busy.
+                told.output = self._output.take()
                 self.close()
-            told.death = stack + _how_it_died(self._template.returncode if code is None else code)
+            told.death = (
+                f"{stack}The worker {how_it_ended(self._template.returncode if code is None else code)}."
+            )
 
 
 def _has_exited(pid: int) -> bool:
@@ -226,11 +250,3 @@ def _cpu_seconds(process: psutil.Process) -> float:
     with suppress(psutil.Error):
         return float(sum(process.cpu_times()[:4]))
     return 0.0
-
-
-def _how_it_died(code: int) -> str:
-    if code >= 0:
-        return f"The worker exited with code {code} in the middle of the run."
-    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
-    hint = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
-    return f"The worker was ended by {name} ({signal.strsignal(-code)}){hint}."

@@ -198,6 +198,7 @@ def _settings(request: SweepRequest, facts: FamilyFacts) -> Options:
         "budget": request.config.budget or facts.budget,
         "timeout": request.config.timeout,
         "cost": request.cost,
+        "until": request.config.until and request.config.until.text,
         "ladder": planned_sizes(facts),
         "revision": REVISION,
         "command": shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]),

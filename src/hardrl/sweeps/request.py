@@ -13,8 +13,10 @@ from hardrl.envs.problem import Problem
 from hardrl.errors import InputError
 from hardrl.growth.verdict import LEAST_SIZES
 from hardrl.options import check_options, keyword_options, parse_spec, real_number
+from hardrl.records.criteria import parse_until
 from hardrl.records.runs import COSTS, UNIFORM_AGENT
-from hardrl.runners.code import IMPORTING, Code, built_in, from_function, from_reference
+from hardrl.runners.code import IMPORTING, Code, built_in, from_command, from_function, from_reference
+from hardrl.runners.command import Command
 from hardrl.runners.config import FamilyFacts, SweepConfig
 from hardrl.runners.pool import worker_environment
 from hardrl.runners.settings import current_settings
@@ -33,7 +35,7 @@ class SweepRequest:
     label: str  # of the family
     family: Family | None  # unless it is in a file, which only workers import
     config: SweepConfig
-    typed_agents: Mapping[str, bool]  # by label, whether a command line names it so
+    typed_agents: Mapping[str, str]  # by label, the flag with which a command line names it so, if any
     sizes: tuple[int, ...]  # empty unless the user gave them
     seeds: int | None  # None unless the user asked for a grid
     cost: str
@@ -56,6 +58,7 @@ def make_request(
     timeout: float | None,
     family_options: Options,
     cost: str = "episodes",
+    until: str | None = None,
 ) -> SweepRequest:
     if os.environ.get(IMPORTING):
         raise InputError(
@@ -77,10 +80,12 @@ def make_request(
     if UNIFORM_AGENT in labelled and cost not in COSTS:
         raise InputError(f"unknown cost {cost!r} for the agent random, which has only {', '.join(COSTS)}")
     codes = {name: agent_code(spec) for name, spec in {UNIFORM_AGENT: UNIFORM_AGENT, **labelled}.items()}
-    users = [code for code in (family_code, *codes.values()) if not code.is_built_in]
+    users = [code for code in (family_code, *codes.values()) if not (code.is_built_in or code.is_command)]
     settings = current_settings({name for code in users for name in code.imported}) if users else {}
-    config = SweepConfig(family_code, codes, budget, timeout, os.getcwd(), worker_environment(), settings)
-    typed = {name: spec == name for name, spec in labelled.items()}
+    config = SweepConfig(
+        family_code, codes, budget, timeout, os.getcwd(), worker_environment(), settings, parse_until(until)
+    )
+    typed = {name: _flag(spec) if _label(spec) == name else "" for name, spec in labelled.items()}
     return SweepRequest(label, chosen, config, typed, listed, seeds or (GRID_SEEDS if listed else None), cost)
 
 
@@ -89,7 +94,13 @@ def planned_sizes(facts: FamilyFacts) -> tuple[int, ...]:
     return facts.planned_sizes if facts.has_verdict and len(facts.planned_sizes) >= LEAST_SIZES else ()
 
 
+def _flag(spec: Spec) -> str:
+    return "--command" if isinstance(spec, Command) else "--agent" if isinstance(spec, str) else ""
+
+
 def agent_code(spec: Spec) -> Code:
+    if isinstance(spec, Command):
+        return from_command(spec)
     if not isinstance(spec, str):
         return from_function(_label(spec), spec, {})
     name, options = parse_spec(spec)
@@ -139,6 +150,8 @@ def _content(value: object) -> object:
 def _shown(value: object) -> str:
     if isinstance(value, tuple | list):
         return "+".join(map(_shown, value))[:200]
+    if callable(value):
+        return _label(value)
     return (os.path.basename(value.name) or repr(value)) if isinstance(value, Cnf) else str(value)[:200]
 
 

@@ -35,7 +35,7 @@ class KnownInputs:
     ) -> None:
         self._owners = {FAMILY, *agents}
         self._store, self._config, self._versions = store, config, versions
-        self._known: Inputs = {}
+        self._known = self._stored()
         self._written: set[Input] = set()
         self._contents: dict[Input, set[str]] = {}  # the digests that runs have found
         self._searched: dict[Input, float] = {}  # when a run of an earlier sweep last searched a folder
@@ -44,7 +44,7 @@ class KnownInputs:
     def changes(self, checked: Inputs) -> dict[str, str]:
         """By owner, what differs from its stored inputs. `checked` is what loading the code has just read."""
         found: dict[str, list[str]] = {}
-        for owner, change in self._changes(self._stored(), checked):
+        for owner, change in self._changes(self._known, checked):
             found.setdefault(owner, []).append(change)
         return {owner: " and ".join(listed[:3]) for owner, listed in found.items()}
 
@@ -68,7 +68,7 @@ class KnownInputs:
                 yield read.owner, read.describe_change("", checked[read])
 
     def start(self, checked: Inputs) -> None:
-        """Once the store has taken on the sweep."""
+        """Once the store has taken on the sweep, and dropped the inputs of the runs that it set aside."""
         self._known = self._stored()
         self._searched = {read: float(when) for read, when in self._known.items() if read.name.endswith("/")}
         self._add(

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import iterate
+from numpy.typing import ArrayLike
 
 from hardrl.compiling import entry_point
 from hardrl.envs.dynamics import Array
@@ -96,7 +97,7 @@ class CountedEnv(_Counted, Env):
 
     def _bind(self) -> None:
         super()._bind()
-        self._count = entry_point(count_one, self._counter.arrays, self._lanes, 0, 0.0, False, False)
+        self._count = entry_point(count_one, self._counter.arrays, self._lanes, 0, 0.0, 0.0, False, False)
 
     def reset(
         self, *, seed: int | None = None, options: Options | None = None
@@ -116,12 +117,15 @@ class CountedEnv(_Counted, Env):
             counter.stop()
         if self._ended:
             raise ResetNeeded("no episode is under way: call reset() before step()")
-        observation, _, terminated, truncated, info = result = self._inner.step(action)
+        observation, reward, terminated, truncated, info = result = self._inner.step(action)
         self._ended = ended = bool(terminated or truncated)
         if won := ended and bool(info.get("is_success")):
             counter.winning_observation = copy.deepcopy(observation)
-        code, regret = (int(action), self._inner.regret) if self._native else (_action_code(action), 0.0)
-        if self._count(counter.arrays, self._lanes, code, regret, ended, won):
+        if self._native:
+            code, regret = int(action), self._inner.regret
+        else:
+            code, reward, regret = _action_code(action), _as_number(reward), 0.0
+        if self._count(counter.arrays, self._lanes, code, reward, regret, ended, won):
             counter.stop()
         return result
 
@@ -140,7 +144,7 @@ class CountedVectorEnv(_Counted, VectorEnv):
 
     def _bind(self) -> None:
         super()._bind()
-        example = np.zeros(1, np.int64), np.zeros(1), np.zeros(1, bool), np.zeros(1, bool), False
+        example = np.zeros(1, np.int64), np.zeros(1), np.zeros(1), np.zeros(1, bool), np.zeros(1, bool), False
         self._count = entry_point(count_lanes, self._counter.arrays, self._lanes, *example)
 
     def reset(
@@ -157,7 +161,7 @@ class CountedVectorEnv(_Counted, VectorEnv):
             return self._with_lock(self.step, actions)
         if not self._admit(counter.arrays, self._lanes):
             counter.stop()
-        observations, _, ended, truncated, info = result = inner.step(actions)
+        observations, rewards, ended, truncated, info = result = inner.step(actions)
         won = (info.get("final_info", {}) if self._same_step else info).get("is_success", self._none)
         if self._native:
             codes, regrets = np.ascontiguousarray(actions, np.int64), inner.regrets
@@ -165,7 +169,7 @@ class CountedVectorEnv(_Counted, VectorEnv):
             codes = np.array([_action_code(one) for one in iterate(inner.action_space, actions)], np.int64)
             regrets, ended = self._no_regrets, ended | truncated
             won = ended & won.astype(bool).reshape(ended.shape)
-        halt = self._count(counter.arrays, self._lanes, codes, regrets, ended, won, self._same_step)
+        halt = self._count(counter.arrays, self._lanes, codes, rewards, regrets, ended, won, self._same_step)
         if counter.winning_observation is None and np.count_nonzero(won):
             last = (
                 info["final_obs"] if self._same_step else list(iterate(self.observation_space, observations))
@@ -194,6 +198,11 @@ def _compute_reward(env: Env | VectorEnv) -> Function | None:
     while isinstance(env, gymnasium.Wrapper) and not hasattr(env, "compute_reward"):
         env = env.env
     return getattr(env, "compute_reward", None)
+
+
+def _as_number(reward: ArrayLike) -> float:
+    """An environment may pay an array, or several objectives."""
+    return reward if type(reward) is float else float(np.sum(reward))
 
 
 def _action_code(action: object) -> int:

@@ -1,18 +1,32 @@
-"""The task of the run that this process is making, which `hardrl/Task-v0` stands for."""
+"""The task of the run that this process belongs to, which `hardrl/Task-v0` stands for."""
 
+import os
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 from hardrl.envs import registry
 from hardrl.errors import InputError
+from hardrl.tasks.flat import FLAT
 from hardrl.tasks.task import Task
-from hardrl.types import Env, VectorEnv
+from hardrl.types import Env, Options, VectorEnv
 
-_current: list[Task] = []
+TASK_FILE = "HARDRL_TASK"  # The variable that leads a program to the pickle of its run's `Current`.
+
+
+class Current(NamedTuple):
+    task: Task
+    view: Options  # the options that the id stands for
+
+
+_current: list[Current] = []
+inherited: list[bytes] = []  # The pickle that a spawned child got from its parent, loaded on first use.
 
 
 @contextmanager
-def as_current(task: Task) -> Iterator[None]:
+def as_current(task: Task, view: Options | None = None) -> Iterator[None]:
     def refuse_an_uncounted_start(name: str) -> None:
         if not (task.largest_batch or task.steps):
             raise InputError(
@@ -20,7 +34,7 @@ def as_current(task: Task) -> Iterator[None]:
                 f"uncounted. Use task.make_env(), or the id {registry.TASK_ID}"
             )
 
-    _current.append(task)
+    _current.append(Current(task, view or {}))
     registry.before_building.append(refuse_an_uncounted_start)
     try:
         yield
@@ -30,17 +44,35 @@ def as_current(task: Task) -> Iterator[None]:
 
 
 def make_env(**options: object) -> Env:
-    return _task().make_env(**options)
+    return current().task.make_env(**_with_view(options))
 
 
 def make_vec(num_envs: int, **options: object) -> VectorEnv:
-    return _task().make_vec(num_envs, **options)
+    return current().task.make_vec(num_envs, **_with_view(options))
 
 
-def _task() -> Task:
+def current() -> Current:
     if not _current:
-        raise InputError(
-            f"{registry.TASK_ID} is the environment of a run, so it exists only inside a sweep. "
-            "Give a spawned child task.make_env instead"
-        )
+        _current.append(_load())
     return _current[-1]
+
+
+def _with_view(options: Options) -> Options:
+    given = {name: value for name, value in options.items() if (name, value) != ("render_mode", None)}
+    return {FLAT: True, **current().view, **given}
+
+
+def _load() -> Current:
+    if not (inherited or TASK_FILE in os.environ):
+        raise InputError(
+            f"{registry.TASK_ID} is the environment of a run, so it exists only inside a sweep. Start a "
+            "program that uses it with --command, or with hardrl.command(...)(task)"
+        )
+    loaded: Current | Exception = pickle.loads(
+        inherited[0] if inherited else Path(os.environ[TASK_FILE]).read_bytes()
+    )
+    if isinstance(loaded, Exception):
+        raise loaded
+    if not inherited:
+        loaded.task._counter.join()
+    return loaded

@@ -7,11 +7,13 @@ from functools import partial
 from hardrl.envs.problem import Problem
 from hardrl.envs.registry import FAMILIES
 from hardrl.envs.single import ProblemEnv
-from hardrl.options import check_options, load, one_of
+from hardrl.errors import InputError
+from hardrl.options import check_options, load, one_of, real_number
 from hardrl.tasks.sources import EnvSource, ProblemSource, UserEnvSource
 from hardrl.types import Function, Options
 
 USUAL_LADDER = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
+SUCCESS_RETURN = "success_return"
 _UPPER_RUNGS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 _STATES = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
 _LINEAR_BUDGET = 2_000_000  # Linear agents average over batches of thousands of episodes.
@@ -31,10 +33,12 @@ class Family:
     read_files: Callable[[Options], tuple[Options, tuple[int, ...]]] | None = None
     options: Options = field(default_factory=dict)
     file_sizes: tuple[int, ...] = ()
+    success_return: float | Callable[[int], float] | None = None  # a number, or a function of the size
 
     def with_options(self, options: Options) -> "Family":
+        threshold, options = options.get(SUCCESS_RETURN), own_options(options)
         options, sizes = self.read_files(options) if self.read_files else (options, ())
-        return replace(self, options=options, file_sizes=sizes)
+        return replace(self, options=options, file_sizes=sizes, success_return=threshold)
 
     @property
     def problem_class(self) -> type[Problem]:
@@ -56,9 +60,16 @@ class Family:
     def source(self, size: int, instance: int) -> EnvSource:
         build = partial(self.build, size, instance, **self.options)
         built = build()
-        if isinstance(built, Problem | ProblemEnv):
+        if (threshold := self.success_return) is not None:
+            threshold = real_number(SUCCESS_RETURN, threshold(size) if callable(threshold) else threshold)
+        elif isinstance(built, Problem | ProblemEnv):
             return problem_source(built if isinstance(built, Problem) else built.problem)
-        return UserEnvSource.probed(build, built, size)
+        return UserEnvSource.probed(build, built, size, threshold)
+
+
+def own_options(options: Options) -> Options:
+    """Those that go to the function that builds a problem."""
+    return {name: value for name, value in options.items() if name != SUCCESS_RETURN}
 
 
 def _call(reference: str, argument: object) -> object:
@@ -110,6 +121,8 @@ def family_of(build: Function) -> Family:
 
 def built_in_family(name: str, options: Options) -> Family:
     problem_class = load(FAMILIES[one_of("family", name, FAMILIES)])
+    if SUCCESS_RETURN in options:
+        raise InputError(f"{name} defines success itself; a return that counts as one is for your own family")
     check_options(name, problem_class, 2, options)
     return family_of(problem_class).with_options(options)
 

@@ -61,7 +61,7 @@ def play(game: CompiledEnv, action: int) -> tuple[float, int]:
     if episode.over or not 0 <= action < game.num_actions:
         raise ValueError("play needs an action in range, and a restart after each episode")
     reward, outcome, regret = step(game.model, game.state, action, game.noise)
-    count_step(game.arrays, episode, action, regret, outcome != ONGOING, outcome == SUCCESS)
+    count_step(game.arrays, episode, action, reward, regret, outcome != ONGOING, outcome == SUCCESS)
     if outcome == SUCCESS:
         observe(game.model, game.state, game.winning_observation)
     return reward, outcome

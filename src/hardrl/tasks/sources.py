@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import Self, SupportsFloat
+from typing import Self
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TransformObservation
 from numpy.typing import ArrayLike
 
 from hardrl import limits
@@ -19,6 +20,8 @@ from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv, autoreset
 from hardrl.errors import InputError
 from hardrl.options import check_options
+from hardrl.tasks.flat import FLAT, Flattener, flat_view
+from hardrl.tasks.wrappers import EpisodeLimit, SuccessFromReturn, as_env
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
 # Observations in a row. A user's Dict and Tuple observations are listed; a problem's are a dict of arrays.
@@ -47,12 +50,16 @@ class ProblemSource:
         # A bound method would lead back to the problem, and so to the ground truth.
         return (lambda *arguments, **named: value(*arguments, **named)) if callable(value) else value
 
+    def view(self, **options: object) -> Problem:
+        is_flat, viewed = options.pop(FLAT, False), self.problem.view(**options)
+        return flat_view(viewed) if is_flat else viewed
+
     def make_env(self, render_mode: str | None = None, **options: object) -> Env:
-        return ProblemEnv(self.problem.view(**options), render_mode)
+        return ProblemEnv(self.view(**options), render_mode)
 
     def make_vec(self, num_envs: int, **options: object) -> VectorEnv:
         shell = pop_shell_options(options)
-        return ProblemVectorEnv(self.problem.view(**options), num_envs, **shell)
+        return ProblemVectorEnv(self.view(**options), num_envs, **shell)
 
     def simulate(self, observations: Array, actions: ArrayLike, rng: np.random.Generator) -> Transitions:
         return simulate(self.problem, observations, actions, rng)
@@ -71,7 +78,9 @@ class UserEnvSource:
         extras: Options | None = None,
         horizon_is_known: bool = True,
         size: int = 0,
+        success_return: float | None = None,
     ) -> None:
+        self._success_return = success_return
         self.priors: Mapping[str, Function] = {}
         self.on_cut: Callable[[], None] = lambda: None
         # A budget of episodes would never stop an agent whose episode does not end.
@@ -83,29 +92,41 @@ class UserEnvSource:
             self.observation_space, self.action_space = env.observation_space, env.action_space
 
     @classmethod
-    def probed(cls, make_env: Callable[..., Env], sample: object, size: int) -> Self:
+    def probed(
+        cls, make_env: Callable[..., Env], sample: object, size: int, success_return: float | None
+    ) -> Self:
         """With the horizon that `sample` states, or a guess: a good episode may outlast every random one."""
-        with _as_env(sample) as env:
+        with as_env(sample) as env:
             stated = (env.get_wrapper_attr(name) for name in _HORIZON_NAMES if env.has_wrapper_attr(name))
             if horizon := next(filter(None, stated), 0):
-                return cls(make_env, int(horizon), size=size)
+                return cls(make_env, int(horizon), size=size, success_return=success_return)
             lengths = {length for length, _ in _random_episodes(env, _LENGTH_EPISODES)}
         guess = max(lengths) if len(lengths) == 1 else max(size, *lengths)
-        return cls(make_env, guess, horizon_is_known=False, size=size)
+        return cls(make_env, guess, horizon_is_known=False, size=size, success_return=success_return)
 
     def check_reports_success(self) -> None:
         """Refuse an environment on which no run could ever succeed."""
-        with self._make_env() as env:
+        with self.make_env() as env:
             if not any("is_success" in info for _, info in _random_episodes(env, _SUCCESS_EPISODES)):
-                raise InputError('the family must report info["is_success"] on each episode\'s last step')
+                raise InputError(
+                    'the family must report info["is_success"] on each episode\'s last step. Or say which '
+                    "return is a success, with --success-return"
+                )
 
     def offered(self, name: str) -> object:
         return self._states if name == "states" else partial(self._features, name)
 
     def make_env(self, **options: object) -> Env:
+        is_flat = options.pop(FLAT, False)
         if options:
             check_options("this environment", self._make_env, 0, options)
-        return _EpisodeLimit(_as_env(self._make_env(**options)), self._longest_episode, self.on_cut)
+        env = as_env(self._make_env(**options))
+        if self._success_return is not None:
+            env = SuccessFromReturn(env, self._success_return)
+        if is_flat and not env.has_wrapper_attr("compute_reward"):
+            flatten = Flattener(env.observation_space)
+            env = TransformObservation(env, flatten, flatten.flat_space)
+        return EpisodeLimit(env, self._longest_episode, self.on_cut)
 
     def make_vec(
         self,
@@ -154,34 +175,6 @@ class UserEnvSource:
 
 
 EnvSource = ProblemSource | UserEnvSource
-
-
-class _EpisodeLimit(gymnasium.Wrapper):
-    """As Gymnasium's `TimeLimit`, but it reports each episode that it cuts."""
-
-    def __init__(self, env: Env, limit: int, on_cut: Callable[[], None]) -> None:
-        super().__init__(env)
-        self._limit, self._on_cut, self._steps = limit, on_cut, 0
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, object] | None = None
-    ) -> tuple[Observation, dict[str, object]]:
-        self._steps = 0
-        return self.env.reset(seed=seed, options=options)
-
-    def step(self, action: object) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, object]]:
-        observation, reward, terminated, truncated, info = result = self.env.step(action)
-        self._steps += 1
-        if self._steps < self._limit or terminated or truncated:
-            return result
-        self._on_cut()
-        return observation, reward, False, True, info
-
-
-def _as_env(built: object) -> Env:
-    if not isinstance(built, gymnasium.Env):
-        raise InputError(f"expected a function that returns a gymnasium.Env, not {type(built).__name__}")
-    return built
 
 
 def _random_episodes(env: Env, episodes: int) -> Iterator[tuple[int, Options]]:

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
 import numpy as np
 
@@ -14,17 +15,21 @@ from hardrl.envs.problem import Problem
 from hardrl.envs.registry import SHELL_OPTIONS
 from hardrl.errors import InputError
 from hardrl.options import one_of, parse_spec, real_number
-from hardrl.records.runs import CARRIED_FILE, CUT_EPISODES, DIAGNOSTICS, RUN_COLUMNS
+from hardrl.records.criteria import Until, parse_until
+from hardrl.records.runs import CARRIED_FILE, CUT_EPISODES, DIAGNOSTICS, EVALUATIONS, RUN_COLUMNS, Curve
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv, seeded_copy
 from hardrl.tasks.counted_simulator import CountedSimulator
 from hardrl.tasks.counting.counter import Counter
+from hardrl.tasks.evaluation import share_of_successes
 from hardrl.tasks.families import built_in_family, family_of, problem_source
+from hardrl.tasks.flat import FLAT
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
+from hardrl.tasks.logs import CurveLog
 from hardrl.tasks.sources import EnvSource, UserEnvSource
 from hardrl.tasks.text_view import TextView
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
-_OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CARRIED_FILE, CUT_EPISODES, "env_options", "crash"}
+_OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CARRIED_FILE, CUT_EPISODES, EVALUATIONS, "env_options", "crash"}
 
 
 class NotOffered(InputError, AttributeError):
@@ -72,9 +77,11 @@ class Task:
         stops_on_success: bool = False,
         counter: Counter | None = None,
         cap: int | None = None,
+        until: Until | None = None,
         report: Callable[[str, Options], None] | None = None,
+        off_the_clock: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
-        """`report` is told each addition to "records" or "options" as JSON data, as soon as it is made."""
+        """`report` is told each addition to "records", "options" or "points" at once, as JSON data."""
         self._source, self._problem = source, source.problem
         self.size, budget = size, limits.whole_number("budget", budget, most=limits.BUDGET)
         self.seed = limits.whole_number("seed", seed, least=0, most=2**31 - 1)
@@ -88,7 +95,10 @@ class Task:
         # The report holds the share of right keys against a coin's, which needs two actions.
         keys = rules.keys if source.problem and source.problem.num_actions == 2 else Problem.keys
         self._counter, self._report, self._streams = counter or Counter(), report, 0
-        self._counter.start(budget, cap or budget, keys, rules.low_regret, stops)
+        if until:
+            until.check_fits(budget)
+        self.until, self._off_the_clock, self._log = until, off_the_clock, CurveLog(self._tell)
+        self._counter.start(budget, cap or budget, keys, rules.low_regret, stops, until)
         self.largest_batch = 0  # The most episodes that an environment made so far plays at once.
         if isinstance(source, UserEnvSource):
             source.on_cut = self._note_cut
@@ -214,6 +224,7 @@ class Task:
 
     def prior(self, name: str) -> Any:
         """One of the family's priors, the declared exception to giving no ground truth."""
+        self._counter.totals["is_used"] = 1
         return self._source.priors[one_of("prior", name, self._source.priors)](self._problem)
 
     def record(self, **values: object) -> None:
@@ -222,7 +233,34 @@ class Task:
             raise InputError(f"{name} is a column that hardrl fills itself; record under another name")
         self._record(values)
 
+    def log(self, **values: SupportsFloat) -> None:
+        """Add numbers to curves over the episodes, which the report draws."""
+        self._log.add(self.episodes, values)
+
+    def flush_log(self) -> None:
+        """Make points of the latest values. A run does so when it ends."""
+        self._log.flush()
+
+    def curves(self) -> dict[str, Curve]:
+        """By name, (episodes, value) of the success, the return and all that was logged."""
+        self.flush_log()
+        return {**self._counter.learning_curves(), **self._log.curves}
+
+    def evaluate(self, policy: object, episodes: int = 20, **options: object) -> float:
+        """The share of episodes in which `policy` succeeds. They are off the count and off the clock.
+
+        `policy` is a function of an observation, or a model with `predict`. It sees the view that the agent
+        has chosen so far, unless you give other options.
+        """
+        episodes = limits.whole_number("episodes", episodes, most=limits.BUDGET)
+        self._counter.totals[EVALUATIONS] += 1
+        self._record({EVALUATIONS: (number := self._counter[EVALUATIONS])})
+        seed = derive_seed("evaluation", self.size, self.seed, number)
+        with self._off_the_clock():
+            return share_of_successes(self._source, policy, episodes, seed, self.env_options | options)
+
     def _record(self, values: Options) -> None:
+        self._counter.totals["is_used"] = 1
         self.records.update({name: _plain(value) for name, value in values.items()})
         if self._report:
             self._tell("records", _as_json(values))
@@ -245,9 +283,10 @@ class Task:
         return derive_seed("environment", self.size, self.seed, self._streams, *self._counter.lineage)
 
     def _note(self, options: Options, batch: int) -> None:
-        self.largest_batch = max(self.largest_batch, batch)
+        self.largest_batch, self._counter.totals["is_used"] = max(self.largest_batch, batch), 1
         chosen = {name: value for name, value in options.items() if name not in SHELL_OPTIONS}
         self.env_options.update(chosen)
+        chosen.pop(FLAT, None)  # It is the same information, so it is no choice worth reporting.
         if chosen and self._report:
             self._tell("options", _as_json(chosen))
 
@@ -261,6 +300,7 @@ class Task:
             raise AttributeError(name)
         if name not in self.offers:
             raise self._lacks(name)
+        self._counter.totals["is_used"] = 1
         if name == "simulate":
             seed = derive_seed("simulator", self.size, self.seed, *self._counter.lineage)
             return vars(self).setdefault(name, CountedSimulator(self._source, self._counter, seed))
@@ -272,7 +312,7 @@ class Task:
     def __getstate__(self) -> dict[str, object]:
         """The copy shares the count, and builds what the task offers anew."""
         state = {name: value for name, value in vars(self).items() if name not in self.offers}
-        return state | {"_report": self._report and self._counter.leave_note}
+        return state | {"_report": self._report and self._counter.leave_note, "_off_the_clock": nullcontext}
 
     if not TYPE_CHECKING:  # For mypy, a task has only the capabilities that an agent declares.
         game, __getattr__ = _game, _offered
@@ -290,6 +330,7 @@ def make_task(
     budget: int | None = None,
     *,
     stops_on_success: bool = False,
+    until: str | None = None,
     **options: object,
 ) -> Task:
     """The task of one run of a sweep, for calling an agent directly."""
@@ -304,4 +345,5 @@ def make_task(
         seed=agent_seed(size, seed),
         size=size,
         stops_on_success=stops_on_success,
+        until=parse_until(until),
     )

@@ -30,13 +30,13 @@ class TextView:
         note_batch: Callable[[Options, int], None],
     ) -> None:
         self.feedback, space = one_of("feedback", feedback, FEEDBACKS), env.action_space
-        if not isinstance(space, spaces.Discrete) or space.start or not 2 <= space.n <= 10:
+        if not isinstance(space, spaces.Discrete) or space.start or not 2 <= int(space.n) <= 10:
             raise InputError(f"a text view needs 2 to 10 actions, one for each digit, not {space}")
         if formula is None and (feedback != "pass" or show_formula):
             raise InputError(
                 "only a family with a formula has constraints to show or count; use feedback='pass'"
             )
-        self.length, self.digits = length, "0123456789"[: space.n]
+        self.length, self.digits = length, "0123456789"[: int(space.n)]
         self._env, self._counter, self._formula, self._shows_formula = env, counter, formula, show_formula
         self._note_batch = note_batch
         digit = f"[{self.digits}]"
@@ -83,11 +83,13 @@ class TextView:
     def _check_all(self, answers: Sequence[Completion]) -> list[tuple[float, str]]:
         parsed = list(map(self.parse, answers))
         self._note_batch({}, len(parsed))
-        malformed = 0.0, f"That is no answer: it needs exactly {self.length} digits in a row."
         with self._counter.locked(), self._counter.batch(len(parsed), self.length):
-            return [malformed if actions is None else self._play(actions) for actions in parsed]
+            return list(map(self._play, parsed))
 
-    def _play(self, actions: list[int]) -> tuple[float, str]:
+    def _play(self, actions: list[int] | None) -> tuple[float, str]:
+        if actions is None:
+            self._counter.count_failure(self.length)
+            return 0.0, f"That is no answer: it needs exactly {self.length} digits in a row."
         self._env.reset()
         for action in actions:
             _, _, terminated, truncated, info = self._env.step(action)

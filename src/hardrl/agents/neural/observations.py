@@ -1,12 +1,12 @@
 """Observations of any space as rows of one array, which a search can store, compare and simulate from."""
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 
 from hardrl.agents.neural.settings import input_width
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.capabilities import SimulatorTask
+from hardrl.tasks.flat import Flattener
 from hardrl.types import Observation
 
 
@@ -15,7 +15,7 @@ class Rows:
 
     def __init__(self, task: SimulatorTask) -> None:
         self.task, self.width = task, input_width(task.observation_space)
-        self.space = task.observation_space
+        self.space, self._flatten = task.observation_space, Flattener(task.observation_space)
 
     def empty(self, *shape: int) -> Array:
         return np.zeros((*shape, *(self.space.shape or ())), self.space.dtype)
@@ -29,7 +29,7 @@ class Rows:
 
     def inputs(self, rows: Array) -> Array:
         """float32 [B, width], as `gymnasium.spaces.flatten` gives them."""
-        return rows.reshape(len(rows), -1).astype(np.float32)
+        return self._flatten(rows)
 
     def differ(self, rows: Array, others: Array) -> Array:
         """bool [B]."""
@@ -37,20 +37,6 @@ class Rows:
 
     def simulate(self, rows: Array, actions: Array) -> tuple[Array, Array, Array]:
         return self.task.simulate(rows, actions)
-
-
-class OneHotRows(Rows):
-    """Discrete and MultiDiscrete observations."""
-
-    def __init__(self, task: SimulatorTask, space: spaces.Discrete | spaces.MultiDiscrete) -> None:
-        super().__init__(task)
-        counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        self._offsets = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(space.start)
-
-    def inputs(self, rows: Array) -> Array:
-        inputs = np.zeros((len(rows), self.width), np.float32)
-        inputs[np.arange(len(rows))[:, None], rows.reshape(len(rows), -1) + self._offsets] = 1
-        return inputs
 
 
 class ObjectRows(Rows):
@@ -66,7 +52,7 @@ class ObjectRows(Rows):
         return self.of_list(list(iterate(batch_space(self.space), observations)))
 
     def inputs(self, rows: Array) -> Array:
-        return np.array([spaces.flatten(self.space, row) for row in rows], np.float32)
+        return np.array(list(map(self._flatten, rows)))
 
     def differ(self, rows: Array, others: Array) -> Array:
         return super().differ(self.inputs(rows), self.inputs(others))
@@ -77,7 +63,4 @@ class ObjectRows(Rows):
 
 
 def rows_of(task: SimulatorTask) -> Rows:
-    space = task.observation_space
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return OneHotRows(task, space)
-    return ObjectRows(task) if space.shape is None else Rows(task)
+    return ObjectRows(task) if task.observation_space.shape is None else Rows(task)

@@ -1,8 +1,10 @@
 """`Counter`: one run's count of episodes and steps. All views of a task, and their copies, share it."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import NoReturn
 
 import numpy as np
@@ -10,11 +12,12 @@ import numpy as np
 from hardrl.envs.dynamics import Array
 from hardrl.envs.problem import LowRegret
 from hardrl.errors import Stop
-from hardrl.records.runs import Status
+from hardrl.records.criteria import Until
+from hardrl.records.runs import Curve, Status
 from hardrl.tasks.counting import layout
 from hardrl.tasks.counting.layout import EARLY_EPISODES, LOST
 from hardrl.tasks.counting.memory import CountMemory
-from hardrl.tasks.counting.rules import admit_batch
+from hardrl.tasks.counting.rules import admit_batch, count_unplayed
 from hardrl.types import Observation
 
 _HALTS = {
@@ -34,13 +37,21 @@ class Counter(CountMemory):
     winning_observation: Observation = None
 
     def start(
-        self, budget: int, cap: int, keys: Array, low_regret: LowRegret | None, stops_on_success: bool
+        self,
+        budget: int,
+        cap: int,
+        keys: Array,
+        low_regret: LowRegret | None,
+        stops_on_success: bool,
+        until: Until | None = None,
     ) -> None:
         totals = self.totals
         totals["budget"], totals["cap"], totals["keys"] = budget, cap, len(keys)
         totals["stops_on_success"] = stops_on_success
         if low_regret:
             totals["tolerance"], totals["window"] = low_regret.tolerance, low_regret.window
+        if until:
+            totals["until_wins"], totals["until_span"] = until.wins, until.span
         self.winning_observation = None
         self.begin_run(keys)
 
@@ -73,6 +84,11 @@ class Counter(CountMemory):
                 self.totals["steps"] += (last - self["episodes"]) * steps_each
                 self.totals["episodes"] = last
 
+    def count_failure(self, steps: int) -> None:
+        """An episode of a `batch` that could not even be played."""
+        count_unplayed(self.arrays)
+        self.totals["steps"] += steps
+
     def diagnostics(self) -> dict[str, float]:
         """What the latest finished episodes show, whether or not any succeeded."""
         log = self.arrays.log[: self["played"]]
@@ -93,11 +109,21 @@ class Counter(CountMemory):
                 found["keys_gain"] = (float(failures.mean()) - self["early_hits"] / early) / keys
         return found
 
-    def regret_curve(self) -> list[tuple[int, float]]:
+    def regret_curve(self) -> Curve:
         """(finished episodes, their total regret), up to the last episode."""
-        points = [
-            (int(count), regret) for count, regret in self.arrays.curve[: self["curve_points"]].tolist()
-        ]
+        return [(int(episodes), regret) for episodes, regret, *_ in self._points()]
+
+    def learning_curves(self) -> dict[str, Curve]:
+        """(finished episodes, the mean of those since the point before)."""
+        curves: dict[str, Curve] = {}
+        for before, after in pairwise([[0.0] * 4, *self._points()]):
+            for name, column in (("success", 2), ("return", 3)):
+                if math.isfinite(mean := (after[column] - before[column]) / (after[0] - before[0])):
+                    curves.setdefault(name, []).append((int(after[0]), float(f"{mean:.5g}")))
+        return curves
+
+    def _points(self) -> list[list[float]]:
+        points: list[list[float]] = self.arrays.curve[: self["curve_points"]].tolist()
         if points and points[-1][0] < self["finished"]:
-            points.append((self["finished"], float(self.totals["regret"])))
+            points.append([float(self.totals[name]) for name in ("finished", "regret", "wins", "reward")])
         return points

@@ -12,6 +12,7 @@ RUNNING, SOLVED, OUT_OF_BUDGET, OUT_OF_TIME = 0, 1, 2, 3
 LOG_LENGTH = DIAGNOSED_EPISODES  # A power of two.
 EARLY_EPISODES = 8  # Few, as a quick learner has soon improved.
 _CURVE_LENGTH = 192
+PICKLE_SUFFIX = ".task"  # Beside the file of a count lies its task, where a program has to load that.
 
 
 def _record(integers: str, reals: str) -> np.dtype[np.void]:
@@ -21,14 +22,15 @@ def _record(integers: str, reals: str) -> np.dtype[np.void]:
 # `played` and `finished` leave out simulated episodes. `expired` is the one field that a supervisor writes.
 TOTALS = _record(
     "budget cap read_budget episodes steps played finished solved stops_on_success halt expired window "
-    "curve_points keys early_failures early_hits run is_shared stopped_child cut_episodes",
-    "tolerance regret",
+    "curve_points keys early_failures early_hits run is_shared stopped_child cut_episodes wins "
+    "until_wins until_span is_used programs evaluations",
+    "tolerance regret reward",
 )
 # One episode. `number` is its place among those played, `trace` a hash of the choices that could affect its
 # success, and `hits` its right keys. `over` is 0, LOST or WON.
 LOST, WON = 1, 2
-EPISODE = _record("number begun over length trace hits", "regret")
-LAYOUT = np.dtype([("totals", TOTALS, 1), ("log", EPISODE, LOG_LENGTH), ("curve", "f8", (_CURVE_LENGTH, 2))])
+EPISODE = _record("number begun over length trace hits", "regret reward")
+LAYOUT = np.dtype([("totals", TOTALS, 1), ("log", EPISODE, LOG_LENGTH), ("curve", "f8", (_CURVE_LENGTH, 4))])
 
 
 class CounterArrays(NamedTuple):
@@ -36,5 +38,5 @@ class CounterArrays(NamedTuple):
 
     totals: Array  # TOTALS [1]
     log: Array  # EPISODE [LOG_LENGTH], the latest episodes by number
-    curve: Array  # finished episodes and their total regret, at growing intervals
+    curve: Array  # finished episodes and their total regret, wins and reward, at growing intervals
     keys: Array  # int64 [K], the right first actions

@@ -1,6 +1,5 @@
 """The memory of a count. It moves into a file once a fork or a pickle takes the count to another process."""
 
-import fcntl
 import json
 import mmap
 import os
@@ -48,6 +47,12 @@ class CountMemory:
         _IN_USE.add(self)
 
     @property
+    def shared_path(self) -> str:
+        if not self.path:
+            raise InputError(_NOT_SHARED)
+        return self.path
+
+    @property
     def holds_lock(self) -> bool:
         return self._holder == threading.get_ident()
 
@@ -58,9 +63,7 @@ class CountMemory:
             yield
             return
         with self._thread_lock, ExitStack() as held:
-            if self.needs_lock:
-                if not self.path:
-                    raise InputError(_NOT_SHARED)
+            if self.needs_lock and self.shared_path:
                 fcntl.lockf(self._descriptor, fcntl.LOCK_EX)
                 held.callback(fcntl.lockf, self._descriptor, fcntl.LOCK_UN)
                 if self.totals["run"] != self._run:
@@ -71,10 +74,22 @@ class CountMemory:
             finally:
                 self._holder = None
 
+    def join(self) -> None:
+        """Several programs may load one pickle. Each draws the noise of its place in their order."""
+        with self.locked():
+            self.totals["programs"] += 1
+            self.lineage = (*self.lineage, int(self.totals["programs"]))
+
     def leave_note(self, topic: str, values: Options) -> None:
         """Append to the file, which keeps what several processes report whole and in order."""
         with self.locked():
             os.write(self._descriptor, f"{json.dumps([topic, values])}\n".encode())
+
+    def take_notes(self, start: int) -> list[tuple[str, Options]]:
+        """Those from the byte `start` of the file, once every process that could add one has ended."""
+        notes = os.pread(self._descriptor, os.fstat(self._descriptor).st_size, start)
+        os.ftruncate(self._descriptor, start)
+        return list(map(json.loads, notes.split(b"\n")[:-1]))
 
     def _use(self, whole: Array, keys: Array) -> None:
         self._whole = whole
@@ -86,7 +101,7 @@ class CountMemory:
         weakref.finalize(self, os.close, self._descriptor)
         return np.frombuffer(mmap.mmap(self._descriptor, LAYOUT.itemsize), LAYOUT)
 
-    def _share(self) -> tuple[int, ...]:
+    def share(self) -> tuple[int, ...]:
         """Prepare for one more copy, and return its lineage."""
         if not (self.path or self.is_pinned):
             with tempfile.NamedTemporaryFile(prefix="hardrl-", delete=False) as file:
@@ -99,7 +114,7 @@ class CountMemory:
         return *self.lineage, self._copies
 
     def __getstate__(self) -> tuple[object, ...]:
-        return self._share(), self.path, self.arrays.keys, self._run, self.first_process
+        return self.share(), self.path, self.arrays.keys, self._run, self.first_process
 
     def __setstate__(self, state: tuple[tuple[int, ...], str, Array, int, int]) -> None:
         lineage, path, keys, run, first_process = state
@@ -127,7 +142,7 @@ def _before_fork() -> None:
     newest = sorted(_IN_USE, key=lambda memory: -memory._began)
     for memory in newest[:_MOST_A_FORK] + [memory for memory in newest[_MOST_A_FORK:] if memory.path]:
         with suppress(OSError):  # The child is then refused, if it does use the task.
-            memory._share()
+            memory.share()
 
 
 def _in_forked_child() -> None:
@@ -136,4 +151,7 @@ def _in_forked_child() -> None:
         memory._thread_lock, memory._holder = threading.Lock(), None
 
 
-os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)
+if hasattr(os, "fork"):  # Elsewhere a task works in one process.
+    import fcntl
+
+    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)

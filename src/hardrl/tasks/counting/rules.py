@@ -23,7 +23,7 @@ from hardrl.tasks.counting.layout import (
 @inline
 def clear(episode: Any) -> None:
     episode.begun = episode.over = episode.length = episode.trace = episode.hits = 0
-    episode.regret = 0.0
+    episode.regret = episode.reward = 0.0
 
 
 @inline
@@ -50,17 +50,24 @@ def succeed(arrays: CounterArrays) -> None:
 
 
 @inline
+def _begin(arrays: CounterArrays) -> int:
+    """Enter a new episode, and return its number."""
+    totals = arrays.totals[0]
+    entry = arrays.log[totals.played & (LOG_LENGTH - 1)]
+    entry.number, entry.over = totals.played, 0
+    totals.episodes += 1
+    totals.played += 1
+    return entry.number
+
+
+@inline
 def count_step(
-    arrays: CounterArrays, episode: Any, action: int, regret: float, ended: bool, won: bool
+    arrays: CounterArrays, episode: Any, action: int, reward: float, regret: float, ended: bool, won: bool
 ) -> None:
     """Enter one admitted step of `episode`."""
     totals = arrays.totals[0]
     if not episode.begun:
-        episode.begun, episode.number = 1, totals.played
-        totals.episodes += 1
-        totals.played += 1
-        entry = arrays.log[episode.number & (LOG_LENGTH - 1)]
-        entry.number, entry.over = episode.number, 0
+        episode.begun, episode.number = 1, _begin(arrays)
     totals.steps += 1
     is_key = episode.length < len(arrays.keys)
     if is_key:
@@ -68,6 +75,7 @@ def count_step(
     if is_key or episode.hits == len(arrays.keys):  # After a wrong key, no other choice matters.
         episode.trace = scramble(np.uint64(episode.trace + action + 1))
     episode.length += 1
+    episode.reward += reward
     episode.regret += regret
     if ended:
         _finish(arrays, episode, won)
@@ -76,19 +84,36 @@ def count_step(
 @kernel
 def _finish(arrays: CounterArrays, episode: Any, won: bool) -> None:
     totals = arrays.totals[0]
+    won = episode.regret < totals.tolerance if totals.window else won
     episode.over = WON if won else LOST
     if episode.number < EARLY_EPISODES and not won:
         totals.early_failures += 1
         totals.early_hits += episode.hits
     arrays.log[episode.number & (LOG_LENGTH - 1)] = episode
-    totals.finished += 1
+    totals.wins += won
+    totals.reward += episode.reward
     totals.regret += episode.regret
-    if totals.curve_points == 0 or totals.finished >= 1.25 * arrays.curve[totals.curve_points - 1, 0]:
-        arrays.curve[totals.curve_points, 0] = totals.finished
-        arrays.curve[totals.curve_points, 1] = totals.regret
-        totals.curve_points += 1
-    if not totals.solved and (_in_good_window(arrays, episode.number) if totals.window else won):
+    _extend_curve(arrays)
+    if totals.solved:
+        return
+    if totals.until_span:
+        # A failure matters only in that it may complete the first window.
+        may_pass = totals.wins >= totals.until_wins and (won or totals.finished <= totals.until_span)
+        won = may_pass and _in_successful_window(arrays, episode.number)
+    elif totals.window:
+        won = _in_good_window(arrays, episode.number)
+    if won:
         succeed(arrays)
+
+
+@inline
+def _extend_curve(arrays: CounterArrays) -> None:
+    totals = arrays.totals[0]
+    totals.finished += 1
+    if totals.curve_points == 0 or totals.finished >= 1.25 * arrays.curve[totals.curve_points - 1, 0]:
+        point = arrays.curve[totals.curve_points]
+        point[0], point[1], point[2], point[3] = totals.finished, totals.regret, totals.wins, totals.reward
+        totals.curve_points += 1
 
 
 @inline
@@ -118,6 +143,32 @@ def _in_good_window(arrays: CounterArrays, number: int) -> bool:
     return False
 
 
+@inline
+def _has_won(arrays: CounterArrays, number: int) -> bool:
+    return _is_over(arrays, number) and arrays.log[number & (LOG_LENGTH - 1)].over == WON
+
+
+@inline
+def _in_successful_window(arrays: CounterArrays, number: int) -> bool:
+    """Whether enough of some consecutive episodes around `number` succeeded. An abandoned one has not."""
+    totals, wins = arrays.totals[0], 0
+    first = max(number - totals.until_span + 1, 0)
+    for last in range(first, min(number + totals.until_span, totals.played)):
+        wins += _has_won(arrays, last)
+        if last - first >= totals.until_span:
+            wins -= _has_won(arrays, last - totals.until_span)
+        if last - first >= totals.until_span - 1 and wins >= totals.until_wins:
+            return True
+    return False
+
+
+@kernel
+def count_unplayed(arrays: CounterArrays) -> None:
+    """Enter an admitted episode that failed before its first step."""
+    _begin(arrays)
+    _extend_curve(arrays)
+
+
 @kernel
 def admit_batch(arrays: CounterArrays, episodes: int) -> bool:
     return admit(arrays, episodes)
@@ -133,8 +184,10 @@ def admit_lanes(arrays: CounterArrays, lanes: Array) -> bool:
 
 
 @kernel
-def count_one(arrays: CounterArrays, lanes: Array, action: int, regret: float, ended: bool, won: bool) -> int:
-    count_step(arrays, lanes[0], action, regret, ended, won)
+def count_one(
+    arrays: CounterArrays, lanes: Array, action: int, reward: float, regret: float, ended: bool, won: bool
+) -> int:
+    count_step(arrays, lanes[0], action, reward, regret, ended, won)
     return arrays.totals[0].halt
 
 
@@ -143,6 +196,7 @@ def count_lanes(
     arrays: CounterArrays,
     lanes: Array,
     actions: Array,
+    rewards: Array,
     regrets: Array,
     ended: Array,
     won: Array,
@@ -152,7 +206,7 @@ def count_lanes(
     for i in range(len(lanes)):
         restarts = lanes[i].over != 0
         if not restarts:
-            count_step(arrays, lanes[i], actions[i], regrets[i], ended[i], won[i])
+            count_step(arrays, lanes[i], actions[i], rewards[i], regrets[i], ended[i], won[i])
         if restarts or (same_step and ended[i]):
             clear(lanes[i])
     return arrays.totals[0].halt
@@ -166,6 +220,6 @@ def count_simulated(arrays: CounterArrays, steps: int, endings: int, won: bool) 
     totals = arrays.totals[0]
     totals.steps += steps
     totals.episodes += endings
-    if won:
+    if won and not totals.until_span:  # A share of successes is one of real episodes.
         succeed(arrays)
     return True
