@@ -32,6 +32,8 @@ PLAYS = """
             os.kill(os.getpid(), signal.SIGKILL)
         if episode == 3 and ending == "raise":
             raise ValueError("on purpose")
+        if episode == 3 and ending == "quit":
+            os._exit(0)
         if episode == 3 and ending.isdigit():
             sys.exit(int(ending))
         if episode == 3 and ending == "start":
@@ -61,12 +63,12 @@ def runs_of(*lines, family="aggregate", **settings):
 
 @either_way
 def test_however_it_ends_the_count_equals_its_own_tally(python, capfd):
-    endings = ["start", "0", "3", "raise", "kill"]
+    endings = ["start", "0", "quit", "3", "raise", "kill"]
     runs = dict(
         zip(endings, runs_of(*(f"{python} plays.py {{env_id}} {one}" for one in endings)), strict=True)
     )
-    assert [run.status for run in runs.values()] == ["budget", "gave-up", *["crashed"] * 3]
-    assert [run.episodes for run in runs.values()] == [5, 3, 3, 3, 3]
+    assert [run.status for run in runs.values()] == ["budget", "gave-up", "gave-up", *["crashed"] * 3]
+    assert [run.episodes for run in runs.values()] == [5, 3, 3, 3, 3, 3]
     assert all(run.steps == run.output.splitlines().count("step") for run in runs.values())
     assert runs["3"].error.startswith("The command exited with code 3") and "return 0.0" in runs["3"].error
     assert runs["raise"].error.endswith("ValueError: on purpose") and "runpy" not in runs["raise"].error
@@ -171,7 +173,9 @@ def test_a_resume_compares_what_the_script_read(python, folder):
 
 def test_a_program_gets_a_users_family_although_their_modules_share_a_name(folder):
     write(folder / "family" / "parts.py", "from helpers import Corridor\nclass Lock(Corridor): pass")
-    write(folder / "family" / "lock.py", "import parts\ndef build(size, instance): return parts.Lock(size)")
+    write(folder / "family" / "late.py", "")
+    build = "import parts\ndef build(size, instance):\n import late\n return parts.Lock(size)"
+    write(folder / "family" / "lock.py", build)
     write(folder / "parts.py", "print('its own parts')")
     write(folder / "main.py", "import parts, plays")
     (run,) = runs_of(f"{PYTHON} main.py {{env_id}} 0", family="family/lock.py:build")

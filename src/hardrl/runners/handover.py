@@ -3,12 +3,13 @@
 import multiprocessing
 import os
 import pickle
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from hardrl.errors import InputError
-from hardrl.runners.modules import users_modules
+from hardrl.runners.modules import is_users, users_modules
 from hardrl.runners.pickling import dumps
 from hardrl.tasks import current
 from hardrl.tasks.counting.layout import PICKLE_SUFFIX
@@ -49,6 +50,7 @@ def _inherit(pickled: bytes) -> _Inheritance:
 def _pickled_current() -> bytes:
     """The user's modules go by value, with their settings. An error goes to whoever needs the task."""
     try:
-        return dumps(current.current(), by_value=users_modules().values())
+        folders = [os.path.abspath(entry) for entry in sys.path if is_users(f"{entry}/")]
+        return dumps(current.current()._replace(folders=folders), by_value=users_modules().values())
     except Exception as error:
         return pickle.dumps(InputError(f"the run's problem cannot be sent to another process: {error}"))

@@ -10,6 +10,7 @@ from hardrl.records.inputs import ABSENT, FRESH, REWRITTEN, WRITTEN, Input, Inpu
 from hardrl.records.runs import Curve, Run
 from hardrl.runners.config import Checked, SweepConfig
 from hardrl.runners.digests import content_digest, file_digest, text_digest
+from hardrl.runners.failures import how_it_ended
 from hardrl.runners.preload import Preload
 
 
@@ -25,7 +26,11 @@ class Messages:
         self.preloads: list[Preload] = []
         self.pid, self.has_children, self.finished = 0, False, False
         # The supervisor finds these out for itself.
-        self.cpu_seconds, self.childrens_seconds, self.death, self.output = 0.0, 0.0, "", ""
+        self.cpu_seconds, self.childrens_seconds, self.output = 0.0, 0.0, ""
+        self.exit_code, self.stack = 0, ""  # of a process that gave no result
+
+    def death(self, who: str) -> str:
+        return f"{self.stack}The {who} {how_it_ended(self.exit_code)}."
 
     def take(self, topic: str, content: Any) -> None:
         if topic in ("records", "options", "libraries"):

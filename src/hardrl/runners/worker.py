@@ -19,7 +19,7 @@ from hardrl.errors import InputError
 from hardrl.records.runs import Run, RunSpec, Status, last_line
 from hardrl.runners.config import Check, Checked, SweepConfig
 from hardrl.runners.digests import LibraryVersions
-from hardrl.runners.failures import how_it_ended, with_last_lines
+from hardrl.runners.failures import with_last_lines
 from hardrl.runners.messages import Messages
 from hardrl.runners.output import Output
 from hardrl.runners.preload import Preload
@@ -79,12 +79,16 @@ class Worker:
     def run(self, config: SweepConfig, spec: RunSpec, stopping: threading.Event) -> Run | None:
         """Make a run to its end, or until `stopping` is set. None if it was stopped before it began."""
         state, limit, told = self._state, config.timeout or math.inf, self._supervise(config, spec, stopping)
+        is_command = config.agents[spec.agent].is_command
         if not isinstance(run := told.result, Run):
             if stopping.is_set() and not state.fields["began"]:
                 return None
-            status = state.counter.status or Status.CRASHED
-            run = state.as_run(spec, status, told.cpu_seconds, told.death if status is Status.CRASHED else "")
-        if run.error and config.agents[spec.agent].is_command and not run.family_failed:
+            # A script may end its process by itself, as with `os._exit(0)`.
+            has_ended = is_command and told.exit_code == 0 and state.counter["is_used"]
+            status = state.counter.status or (Status.GAVE_UP if has_ended else Status.CRASHED)
+            death = told.death("command" if is_command else "worker") if status is Status.CRASHED else ""
+            run = state.as_run(spec, status, told.cpu_seconds, death)
+        if run.error and is_command and not run.family_failed:
             run = replace(run, error=with_last_lines(run.error, told.output))
         is_interrupted = stopping.is_set() and run.wall_seconds <= limit
         return replace(
@@ -108,7 +112,7 @@ class Worker:
             raise told.result
         if stopping.is_set():
             return None
-        cause = "It took too long." if self._state.counter["expired"] else last_line(told.death)
+        cause = "It took too long." if self._state.counter["expired"] else last_line(told.death("worker"))
         raise InputError(f"{job.agent} and {config.family.name} could not be loaded. {cause}")
 
     def close(self) -> None:
@@ -229,14 +233,12 @@ class Worker:
         channel.close()
         if told.result is None:
             self._faults.seek(0)
-            stack = self._faults.read(20_000).decode(errors="replace")
+            told.stack = self._faults.read(20_000).decode(errors="replace")
             self._faults.truncate(self._faults.seek(0))
             if code is None:  # It is the template that has died, or that is still busy.
                 told.output = self._output.take()
                 self.close()
-            told.death = (
-                f"{stack}The worker {how_it_ended(self._template.returncode if code is None else code)}."
-            )
+            told.exit_code = self._template.returncode if code is None else code
 
 
 def _has_exited(pid: int) -> bool:

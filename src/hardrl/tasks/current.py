@@ -2,7 +2,8 @@
 
 import os
 import pickle
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ TASK_FILE = "HARDRL_TASK"  # The variable that leads a program to the pickle of 
 class Current(NamedTuple):
     task: Task
     view: Options  # the options that the id stands for
+    folders: Sequence[str] = ()  # where another process finds the modules that a user's family imports late
 
 
 _current: list[Current] = []
@@ -73,6 +75,7 @@ def _load() -> Current:
     )
     if isinstance(loaded, Exception):
         raise loaded
+    sys.path += [folder for folder in loaded.folders if folder not in sys.path]
     if not inherited:
         loaded.task._counter.join()
     return loaded

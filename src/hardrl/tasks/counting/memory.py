@@ -114,10 +114,12 @@ class CountMemory:
         return *self.lineage, self._copies
 
     def __getstate__(self) -> tuple[object, ...]:
-        return self.share(), self.path, self.arrays.keys, self._run, self.first_process
+        return self.share(), self.path, self.arrays.keys, self._run, self.first_process, LAYOUT
 
-    def __setstate__(self, state: tuple[tuple[int, ...], str, Array, int, int]) -> None:
-        lineage, path, keys, run, first_process = state
+    def __setstate__(self, state: tuple[tuple[int, ...], str, Array, int, int, object]) -> None:
+        lineage, path, keys, run, first_process, layout = state
+        if layout != LAYOUT:
+            raise InputError("this process has another release of hardrl than the one that made the task")
         try:
             type(self).__init__(self, path)
         except FileNotFoundError:
