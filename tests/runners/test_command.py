@@ -26,7 +26,7 @@ PLAYS = """
     env_id, ending, *rest = sys.argv[1:]
     env = gymnasium.make(env_id, render_mode=None)
     assert env.reset()[0].dtype == "float32"
-    print("arguments", rest)
+    print("arguments", rest, "hardrl.runners.process" in sys.modules)
     for episode in range(10**6):
         if episode == 3 and ending == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
@@ -37,7 +37,7 @@ PLAYS = """
         if episode == 3 and ending.isdigit():
             sys.exit(int(ending))
         if episode == 3 and ending == "start":
-            print("sleeper", subprocess.Popen(["sleep", "600"]).pid)
+            print("sleeper", subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
         env.reset()
         ended, total = False, 0
         while not ended:
@@ -79,9 +79,10 @@ def test_however_it_ends_the_count_equals_its_own_tally(python, capfd):
 
 @either_way
 def test_the_view_is_chosen_by_the_placeholder_and_no_shell_reads_the_line(python, folder):
-    rest = ["$(touch a)", ";", "touch", "b", ">", "c", '{"x": {"y": 1}}', "{{seed}}", "K={size}"]
+    rest = ["$(touch a)", ";", "touch", "b", ">", "c", '{"x": {"y": 1}}', "{{seed}}", "K={size}", "${seed}"]
     (run,) = runs_of(f"{python} plays.py {{env_id:reward=clauses}} 0 {shlex.join(rest)}")
-    assert f"arguments {[*rest[:-2], '{seed}', 'K=12']}" in run.output and "return -" in run.output
+    assert f"arguments {[*rest[:-3], '{seed}', 'K=12', '${seed}']} {python == PYTHON}" in run.output
+    assert "return -" in run.output
     assert run.options == {"reward": "clauses"} and os.listdir(folder) == ["plays.py"]
 
 
@@ -121,6 +122,7 @@ def test_a_mistyped_line_is_refused(line, cause):
         ("plays.py {env_id}", "python plays.py"),
         ("LR=1 python plays.py", "`env`"),
         (f"{PYTHON} -u play.py", "play.py does not exist"),
+        (f"env LR=1 {PYTHON} play.py", "play.py does not exist"),
         (f"{PYTHON} plays.py {{env_id:reward=clause}}", "Did you mean clauses"),
         ("other/python3 plays.py", "cannot import hardrl .No module"),
     ],
@@ -169,6 +171,53 @@ def test_a_resume_compares_what_the_script_read(python, folder):
         runs_of(line, out="out")
     write(folder / "helper.py", "X = 1  # A comment is no change.")
     assert runs_of(line, out="out") == [first]
+
+
+def test_a_resume_compares_a_wrapper_and_what_lies_behind_its_own_search_path(folder):
+    search_path = os.pathsep.join(["src", str(Path(hardrl.__file__).parents[1])])
+    files = {
+        "bin/run": f'#!/bin/sh\nPYTHONPATH={search_path} exec {PYTHON} main.py "$@"',
+        "main.py": "import rates\nopen('rate.toml').read()\nimport plays",
+        "src/rates.py": "X = 1",
+        "rate.toml": "x = 1",
+    }
+    for name, text in files.items():
+        write(folder / name, text).chmod(0o755)
+    line = "bin/run hardrl:hardrl/Task-v0 0 --config=rate.toml"
+    assert runs_of(line, out="out")[0].status == "gave-up"
+    for name, text in files.items():
+        write(folder / name, f"{text}\nY = 2")
+        with pytest.raises(hardrl.InputError, match=f"{name} has changed"):
+            runs_of(line, out="out")
+        write(folder / name, text)
+
+
+def test_a_resume_compares_what_an_installed_module_reads(folder, monkeypatch):
+    write(folder / "site-packages" / "trainer.py", "open('rate.txt').read()\nimport plays")
+    monkeypatch.syspath_prepend(folder / "site-packages")
+    write(folder / "rate.txt", "1")
+    runs_of(line := f"{PYTHON} -m trainer {{env_id}} 0", out="out")
+    write(folder / "rate.txt", "2")
+    with pytest.raises(hardrl.InputError, match=r"rate\.txt has changed"):
+        runs_of(line, out="out")
+
+
+def test_children_of_a_script_end_as_they_would_in_a_program(folder):
+    leaves = "import multiprocessing, time\ndef play():\n time.sleep(0.3)\n import plays\n"
+    write(folder / "leaves.py", leaves + "multiprocessing.get_context('fork').Process(target=play).start()")
+    write(folder / "forks.py", "import os\nif not os.fork(): raise SystemExit\nos.wait()\nimport plays")
+    runs = runs_of(*(f"{PYTHON} {name}.py {{env_id}} 0" for name in ("leaves", "forks")))
+    assert [(run.status, run.episodes) for run in runs] == [("gave-up", 3)] * 2
+
+
+def test_stable_baselines_builds_the_id_itself(folder):
+    pytest.importorskip("stable_baselines3")
+    write(
+        folder / "sb3.py",
+        "import sys, stable_baselines3 as sb3\nsb3.A2C('MlpPolicy', sys.argv[1]).learn(999)",
+    )
+    (run,) = runs_of(f"{PYTHON} sb3.py {{env_id}}")
+    assert (run.status, run.episodes) == ("budget", 5), run.error
 
 
 def test_a_program_gets_a_users_family_although_their_modules_share_a_name(folder):

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from hardrl import limits
 from hardrl.errors import InputError
 from hardrl.options import one_of, printable
+from hardrl.runners.failures import LAST_LINES
 
 if TYPE_CHECKING:
     from hardrl.api import Result
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 DEMO_AGENTS = ("random", "bellman", "bellman-hindsight", "resolution", "clause-values")
 INTERRUPTED = 130
-_CRASH_LINES = 21
 _SPEC = "A built-in name, file.py:function or module:function, with options after commas."
 _COST = "What to count: episodes, steps, seconds, or a column that the agents record."
 
@@ -182,7 +182,7 @@ def _failures(result: "Result", label: str, expect: str | None) -> list[str]:
     if agent.crashes:
         count, error = agent.statuses["crashed"], next(iter(agent.crashes))
         lines.append(f"{label}: {count:,} of its runs crashed; the report has the traceback. It ends:")
-        lines += [f"    {line}" for line in error.splitlines()[-_CRASH_LINES:]]
+        lines += [f"    {line}" for line in error.splitlines()[-LAST_LINES - 1 :]]
     return list(map(printable, lines))
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import dropwhile
 
 from hardrl.errors import InputError
 from hardrl.runners import program_reads
@@ -51,11 +52,12 @@ class Command:
 
     def check(self, task: Task) -> None:
         """Refuse a command that could not even start."""
-        program = filled(self.words, task)[0]
+        words = _after_env(self.words)
+        program = filled(words, task)[0]
         if not (path := shutil.which(program)):
             raise InputError(_why_missing(program))
         if is_python(path):
-            script = next((word for word in self.words[1:] if not word.startswith("-")), "")
+            script = next((word for word in words[1:] if not word.startswith("-")), "")
             if script.endswith(".py") and is_fixed(script) and not os.path.isfile(script):
                 raise InputError(f"the script {script} does not exist in {os.getcwd()}")
             if not is_this_python(path):
@@ -96,6 +98,12 @@ def _with_variables(variables: Mapping[str, str]) -> Iterator[None]:
         for name, value in before.items():
             os.environ.pop(name, None)
             os.environ.update({} if value is None else {name: value})
+
+
+def _after_env(words: list[str]) -> list[str]:
+    """The command that `env A=1 ...` starts, unless `env` changes where it or its modules are found."""
+    rest = list(dropwhile(lambda word: "=" in word and "PATH=" not in word, words[1:]))
+    return rest if words[0] == "env" and rest and not re.match(r"-|\w+=", rest[0]) else words
 
 
 def _why_missing(program: str) -> str:

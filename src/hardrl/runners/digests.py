@@ -67,6 +67,7 @@ _PARSERS: dict[str, Callable[[bytes], object]] = {
     ".yaml": _yaml,
     ".yml": _yaml,
 }
+SETTINGS_SUFFIXES = (*_PARSERS, ".cfg", ".gin", ".ini")
 
 
 class LibraryVersions(dict[str, str]):

@@ -8,7 +8,7 @@ UNUSED_TASK = (
     "The agent ended without using its task, so nothing was counted. Train on task.make_env(), or on "
     f"{TASK_ID}, which a command gets as {{env_id}}."
 )
-_LAST_LINES, _LONGEST_LINE = 20, 500
+LAST_LINES, _LONGEST_LINE = 20, 500
 
 
 class RunFailed(RuntimeError):
@@ -25,7 +25,7 @@ def how_it_ended(code: int) -> str:
 
 def with_last_lines(error: str, output: str) -> str:
     """The most telling line comes last, as in a traceback."""
-    lines = "\n".join(line[:_LONGEST_LINE] for line in output.strip().splitlines()[-_LAST_LINES:])
+    lines = "\n".join(line[:_LONGEST_LINE] for line in output.strip().splitlines()[-LAST_LINES:])
     if lines and "exited with code" in error:
         return f"{error} Its last lines:\n{lines}"
     return f"{lines}\n{error}".lstrip()

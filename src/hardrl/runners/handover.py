@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hardrl.errors import InputError
+from hardrl.runners import program_reads
 from hardrl.runners.modules import is_users, users_modules
 from hardrl.runners.pickling import dumps
 from hardrl.tasks import current
@@ -51,6 +52,7 @@ def _pickled_current() -> bytes:
     """The user's modules go by value, with their settings. An error goes to whoever needs the task."""
     try:
         folders = [os.path.abspath(entry) for entry in sys.path if is_users(f"{entry}/")]
-        return dumps(current.current()._replace(folders=folders), by_value=users_modules().values())
+        handed = current.current()._replace(folders=folders, on_load=program_reads.watch)
+        return dumps(handed, by_value=users_modules().values())
     except Exception as error:
         return pickle.dumps(InputError(f"the run's problem cannot be sent to another process: {error}"))

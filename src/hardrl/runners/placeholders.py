@@ -19,10 +19,10 @@ _VALUES: dict[str, Callable[[Task], object]] = {
     # An autoreset takes one of a script's steps, and is none of ours.
     "steps": lambda task: task.budget * (task.horizon + 1) + _LARGEST_BATCH,
 }
-# Other braces, as in JSON, are text. So is a placeholder in two pairs of them.
+# Other braces, as in JSON or Hydra's ${name}, are text. So is a placeholder in two pairs of them.
 _BODY = r"(?P<name>[A-Za-z_][\w -]*)(?::(?P<options>[^{}]*))?"
-_PLACEHOLDER = re.compile(rf"(?P<escape>\{{)?\{{ *{_BODY}\}}(?(escape)\}})")
-_HALF = re.compile(rf"\{{ *({'|'.join(_VALUES)})\b|(?<![^ =])({'|'.join(_VALUES)})\}}")
+_PLACEHOLDER = re.compile(rf"(?<!\$)(?P<escape>\{{)?\{{ *{_BODY}\}}(?(escape)\}})")
+_HALF = re.compile(rf"(?<!\$)\{{ *({'|'.join(_VALUES)})\b|(?<![^ =])({'|'.join(_VALUES)})\}}")
 
 
 def view_options(words: Sequence[str]) -> Options:

@@ -4,6 +4,7 @@ It tells its supervisor everything as it happens, so that a kill loses nothing.
 """
 
 import atexit
+import ctypes
 import gc
 import io
 import os
@@ -23,12 +24,16 @@ from hardrl.runners.watcher import RunWatcher
 
 _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 _COMPRESSED = ("BZ2File", "GzipFile", "LZMAFile")  # These are whole only once they are closed.
+_PRCTL, _SET_CHILD_SUBREAPER = ctypes.CDLL(None).prctl if sys.platform == "linux" else None, 36
 
 
 def serve_jobs(
     channel: Connection, config: SweepConfig, state: WorkerState, imports: ImportHook, has_users_code: bool
 ) -> None:
     pid, lock, told = os.getpid(), threading.RLock(), set[str]()
+
+    if _PRCTL:  # Orphans become our children, so that the supervisor finds and ends them.
+        _PRCTL(_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
     def send(topic: str, content: object) -> None:
         with lock, suppress(OSError):

@@ -1,5 +1,7 @@
 """Noting what the Python processes of a command read. They import this as they start, so it stays light."""
 
+import atexit
+import functools
 import json
 import os
 import sys
@@ -9,8 +11,8 @@ from types import CodeType
 from typing import NamedTuple
 
 from hardrl.records.inputs import ABSENT, WRITTEN, Input, InputKind
-from hardrl.runners.digests import file_digest
-from hardrl.runners.modules import is_library
+from hardrl.runners.digests import SETTINGS_SUFFIXES, file_digest
+from hardrl.runners.modules import file_of, is_library
 from hardrl.runners.reads import ReadWatcher
 
 _VARIABLE = "HARDRL_RUN"
@@ -36,7 +38,9 @@ def variables() -> dict[str, str]:
     return {_VARIABLE: json.dumps(watched_run), "PYTHONPATH": os.pathsep.join(search_path)}
 
 
+@functools.cache
 def watch() -> None:
+    """From the start, or else from the first use of the task, if a wrapper has replaced PYTHONPATH."""
     if _VARIABLE not in os.environ:
         return
     run, packages = WatchedRun(*json.loads(os.environ[_VARIABLE])), {"hardrl"}
@@ -56,19 +60,29 @@ def watch() -> None:
         )
 
     def on_event(event: str, arguments: tuple[object, ...]) -> None:
-        if event == "exec" and isinstance(code := arguments[0], CodeType) and is_library(code.co_filename):
-            site, _, inside = code.co_filename.rpartition("-packages/")
-            if (package := inside.partition("/")[0].removesuffix(".py")) not in packages:
-                packages.add(package)
-                note_library(Path(f"{site}-packages"), package)
+        if event == "exec" and isinstance(code := arguments[0], CodeType):
+            note_library(code.co_filename)
 
-    def note_library(site: Path, package: str) -> None:
+    def note_library(module_file: str) -> None:
+        site, _, inside = module_file.rpartition("-packages/")
+        if not is_library(module_file) or (package := inside.split("/")[0].removesuffix(".py")) in packages:
+            return
+        packages.add(package)
         if sys.prefix == run.prefix:
             tell("libraries", [package])
             return
         # The sweep cannot ask another Python for its versions, but it can read their files.
-        for file in map(str, site.glob(f"{package}-*.dist-info/METADATA")):
+        for file in map(str, Path(f"{site}-packages").glob(f"{package}-*.dist-info/METADATA")):
             tell_read(Input(run.agent, InputKind.FILE, file), "", file)
 
-    ReadWatcher({run.agent: run.code_folder}, run.working_folder, tell_read).begin(run.began)
+    watcher = ReadWatcher({run.agent: run.code_folder}, run.working_folder, tell_read)
+    watcher.begin(run.began)
+    atexit.register(watcher.finish)
     sys.addaudithook(on_event)
+    if file_of(sys.modules["__main__"]):  # It is under way, and has probably read these.
+        for file in map(file_of, sys.modules.copy().values()):
+            note_library(file)
+            watcher.note_read(file)
+        for word in sys.argv:
+            if (file := word.rpartition("=")[2]).endswith(SETTINGS_SUFFIXES):
+                watcher.note_read(file)

@@ -19,7 +19,8 @@ from hardrl.types import Function
 
 _SYSTEM = ("/dev/", "/etc/", "/proc/", "/run/", "/sys/", "/usr/lib/", "/usr/share/", f"{sys.prefix}/share/")
 _FILE_CLOCK = 5 if sys.platform == "linux" else time.CLOCK_REALTIME  # Linux stamps files by its coarse clock.
-_BOOKKEEPERS = ("importlib.metadata", "linecache", "numba.core.caching")
+_PROGRAM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", os.path.dirname(sys.executable))
+_BOOKKEEPERS = (__name__, "importlib.metadata", "linecache", "numba.core.caching")
 _EVENTS = {"open", "os.remove", "os.rename", "os.listdir", "os.scandir", "subprocess.Popen"}
 
 
@@ -53,15 +54,14 @@ class ReadWatcher:
 
     def _on_event(self, event: str, arguments: tuple[object, ...]) -> None:
         if event == "cpython.run_file":  # The main script, which Python opens before there is any frame.
-            self._note_read(str(arguments[0]))
+            self.note_read(str(arguments[0]))
         if event not in _EVENTS:
             return
         with suppress(OSError, TypeError, ValueError):  # A descriptor, or no valid path.
             caller, last = sys._getframe(1), arguments[-1]
             if event == "subprocess.Popen" and isinstance(words := arguments[1], list):
-                for place, word in enumerate(map(os.fsdecode, words)):
-                    if word.endswith((".py", ".sh")) or (place == 0 and word.startswith(".")):
-                        self._note_read(word)
+                for word in filter(_is_a_script, map(os.fsdecode, words)):
+                    self.note_read(word)
             elif not isinstance(given := arguments[event == "os.rename"], str | bytes | os.PathLike):
                 return
             elif event in ("os.listdir", "os.scandir"):
@@ -77,7 +77,7 @@ class ReadWatcher:
                 self._note_write(os.fsdecode(given))
             elif _is_for_the_user(caller):
                 path = os.fsdecode(given)
-                self._note_read(importlib.util.source_from_cache(path) if path.endswith(".pyc") else path)
+                self.note_read(importlib.util.source_from_cache(path) if path.endswith(".pyc") else path)
 
     def _noting_misses(self, exists: Function) -> Function:
         @functools.wraps(exists)
@@ -89,7 +89,7 @@ class ReadWatcher:
 
         return noting
 
-    def _note_read(self, given: str, is_served: bool = False) -> None:
+    def note_read(self, given: str, is_served: bool = False) -> None:
         path, read = self._as_input(given)
         if not read or not self.notes_files or path in self._written or (self.owner, path) in self._seen:
             return
@@ -135,10 +135,23 @@ class ReadWatcher:
             self._report(read, text_digest(first_value), "")
 
 
+def _is_a_script(word: str) -> bool:
+    """Whether a word of a command line names a script. No interpreter would tell us that it opened one."""
+    if word.endswith((".py", ".sh")):
+        return True
+    if os.path.isfile(word) and os.path.dirname(os.path.abspath(word)) not in _PROGRAM_FOLDERS:
+        with suppress(OSError), open(word, "rb") as file:
+            return file.read(2) == b"#!"
+    return False
+
+
 def _is_for_the_user(frame: FrameType | None) -> bool:
     """False while a library sets itself up, and for Python's and Numba's own bookkeeping."""
     while frame and not is_users(frame.f_code.co_filename):
-        if frame.f_code.co_name == "<module>" or frame.f_globals.get("__name__") in _BOOKKEEPERS:
+        module = frame.f_globals.get("__name__")
+        if module == "__main__":  # A library's own command, run for the user.
+            return True
+        if frame.f_code.co_name == "<module>" or module in _BOOKKEEPERS:
             return False
         frame = frame.f_back
     return True

@@ -41,8 +41,6 @@ from hardrl.types import Function, Options
 Report = Callable[[str, Options], None]
 
 _LONGEST_ERROR = 20_000
-# A library that trains in whole batches or rollouts stops a little short of the budget that it is given.
-_NEARLY_ALL = 0.9
 
 
 @functools.cache
@@ -166,10 +164,8 @@ class Performer:
                     policy = agent(task, **options)
             finally:
                 task.flush_log()
-            left = (
-                budget - task.episodes
-            )  # Not `task.remaining`, which would note that the agent read its budget.
-            used_it_up = task.episodes >= _NEARLY_ALL * budget or left < task.largest_batch <= task.episodes
+            left = budget - task.episodes  # `task.remaining` would note that the agent read its budget.
+            used_it_up = state.counter.is_nearly_spent or left < task.largest_batch <= task.episodes
             gave_up = not task.stopped and left > 0 and ("gave_up" in task.records or not used_it_up)
             with suppress(Stop):
                 if left and not task.stopped:

@@ -3,6 +3,7 @@
 A new interpreter takes seconds to import them, which is longer than most runs train.
 """
 
+import multiprocessing
 import os
 import re
 import runpy
@@ -14,7 +15,7 @@ from collections.abc import Sequence
 from importlib.machinery import PathFinder
 from typing import NamedTuple
 
-from hardrl.runners.modules import is_users
+from hardrl.runners.modules import file_of, is_users
 
 
 class Script(NamedTuple):
@@ -31,6 +32,17 @@ class Script(NamedTuple):
         """Its exit code, as Python would give it. `Stop` passes through."""
         sys.argv, sys.path[:0] = [self.target, *self.arguments], [self.folder]
         os.dup2(1, 2)  # One stream keeps the order of its lines.
+        pid, code = os.getpid(), self._run_main()
+        if os.getpid() != pid:  # A child that it forked has ended.
+            sys.stdout.flush()
+            os._exit(code)
+        if not code:  # Python waits for these, and they may still be training.
+            vars(threading)["_shutdown"]()
+            for child in multiprocessing.active_children():
+                child.join(0 if child.daemon else None)
+        return code
+
+    def _run_main(self) -> int:
         try:
             if self.is_module:
                 runpy.run_module(self.target, run_name="__main__", alter_sys=True)
@@ -47,7 +59,6 @@ class Script(NamedTuple):
                 frames = frames.tb_next
             traceback.print_exception(type(error), error, frames)
             return 1
-        vars(threading)["_shutdown"]()  # Its threads may still be training.
         return 0
 
 
@@ -61,8 +72,10 @@ def as_script(words: Sequence[str]) -> Script | None:
         return None
     script = Script(target, is_module, arguments)
     loaded = {name.partition(".")[0] for name in sys.modules} - {"__main__", "__mp_main__"}
-    hidden = (PathFinder.find_spec(name, [script.folder]) for name in loaded)
-    return None if any(spec and spec.origin for spec in hidden) else script
+    for spec in filter(None, (PathFinder.find_spec(name, [script.folder]) for name in loaded)):
+        if spec.origin and spec.origin != file_of(sys.modules.get(spec.name)):
+            return None  # Its own module of that name would be hidden by the one that is loaded.
+    return script
 
 
 def is_python(path: str) -> bool:

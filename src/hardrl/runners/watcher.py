@@ -24,7 +24,7 @@ class RunWatcher(ReadWatcher):
         if code.is_command:
             return
         if is_users(file):
-            self._note_read(file, is_served=True)
+            self.note_read(file, is_served=True)
         changed, whole = code.settings.get(name), self._config.settings.get(name)
         if changed is None and whole and (whole.path == file or is_library(file)):
             changed = self.changed[self.owner][name] = changed_settings(module, whole, bool(code.module))

@@ -85,7 +85,8 @@ class Worker:
                 return None
             # A script may end its process by itself, as with `os._exit(0)`.
             has_ended = is_command and told.exit_code == 0 and state.counter["is_used"]
-            status = state.counter.status or (Status.GAVE_UP if has_ended else Status.CRASHED)
+            ending = Status.BUDGET if state.counter.is_nearly_spent else Status.GAVE_UP
+            status = state.counter.status or (ending if has_ended else Status.CRASHED)
             death = told.death("command" if is_command else "worker") if status is Status.CRASHED else ""
             run = state.as_run(spec, status, told.cpu_seconds, death)
         if run.error and is_command and not run.family_failed:

@@ -3,7 +3,7 @@
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,7 @@ class Current(NamedTuple):
     task: Task
     view: Options  # the options that the id stands for
     folders: Sequence[str] = ()  # where another process finds the modules that a user's family imports late
+    on_load: Callable[[], None] | None = None  # called in that process
 
 
 _current: list[Current] = []
@@ -59,9 +60,11 @@ def current() -> Current:
     return _current[-1]
 
 
-def _with_view(options: Options) -> Options:
-    given = {name: value for name, value in options.items() if (name, value) != ("render_mode", None)}
-    return {FLAT: True, **current().view, **given}
+def _with_view(options: dict[str, object]) -> Options:
+    # Stable-Baselines3 asks every id for pictures, whether or not it will draw any.
+    if options.get("render_mode") in (None, "rgb_array"):
+        options.pop("render_mode", None)
+    return {FLAT: True, **current().view, **options}
 
 
 def _load() -> Current:
@@ -76,6 +79,8 @@ def _load() -> Current:
     if isinstance(loaded, Exception):
         raise loaded
     sys.path += [folder for folder in loaded.folders if folder not in sys.path]
+    if loaded.on_load:
+        loaded.on_load()
     if not inherited:
         loaded.task._counter.join()
     return loaded

@@ -1,6 +1,7 @@
 """`Counter`: one run's count of episodes and steps. All views of a task, and their copies, share it."""
 
 import math
+import multiprocessing
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,8 +66,14 @@ class Counter(CountMemory):
             return _HALTS[halt][0]
         return Status.TIMEOUT if self["expired"] else None
 
+    @property
+    def is_nearly_spent(self) -> bool:
+        """A library that trains in whole batches or rollouts stops a little short of its budget."""
+        return self["episodes"] >= 0.9 * self["budget"]
+
     def stop(self) -> NoReturn:
-        self.totals["stopped_child"] |= (is_child := os.getpid() != self.first_process)
+        is_child = os.getpid() != self.first_process
+        self.totals["stopped_child"] |= is_child and multiprocessing.parent_process() is not None
         raise (_StopChild if is_child else Stop)(_HALTS[self["halt"]][1])
 
     @contextmanager
