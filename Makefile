@@ -27,5 +27,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[dev,neural,cluster]"
+	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[dev,neural,cluster,jax]"
 	touch $@
