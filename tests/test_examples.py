@@ -20,9 +20,11 @@ AGENTS_PRINTED = {
 }
 
 
-@pytest.fixture(params=sorted({path.name for path in EXAMPLES.glob("*.py")} - {"chat_player.py"}))
+@pytest.fixture(
+    params=sorted({path.name for path in EXAMPLES.glob("*.py")} - {"chat_player.py", "rejax_ppo.py"})
+)
 def example(request):
-    """The chat player needs a server, and is in test_language_models.py."""
+    """The chat player needs a server and rejax is slow to compile, so each has a test file of its own."""
     if request.param == "stable_baselines.py" and not importlib.util.find_spec("stable_baselines3"):
         pytest.skip("the extra neural is not installed")
     return EXAMPLES / request.param

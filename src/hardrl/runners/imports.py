@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from hardrl.runners.modules import file_of, is_library, is_users
-from hardrl.runners.preload import FORK_SAFE
+from hardrl.runners.preload import FORK_SAFE, NOT_FORK_SAFE
 from hardrl.runners.state import WorkerState
 
 
@@ -30,7 +30,7 @@ class ImportHook:
             package, file = name.partition(".")[0], file_of(module)
             if is_library(file) and package not in self._hardrls:
                 self.libraries.add(package)
-            if package in FORK_SAFE and not is_users(file):
+            if package in FORK_SAFE and not is_users(file) and not name.startswith(NOT_FORK_SAFE):
                 self.to_preload.append(name)
             for listener in self.listeners:
                 listener(name, module)

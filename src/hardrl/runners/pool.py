@@ -17,6 +17,7 @@ from hardrl.runners.worker import Worker
 _THREAD_SETTINGS = (
     *(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")),
     "VECLIB_MAXIMUM_THREADS",
+    "PJRT_NPROC",  # JAX's
 )
 
 

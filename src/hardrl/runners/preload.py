@@ -12,6 +12,8 @@ FORK_SAFE = {
     "gymnasium", "hardrl", "highspy", "matplotlib", "numba", "numpy", "pandas", "pysat", "sb3_contrib",
     "scipy", "sklearn", "stable_baselines3", "torch", *sys.stdlib_module_names,
 }  # fmt: skip
+# Its modules import gymnax, which starts JAX's threads. A process forked after that hangs.
+NOT_FORK_SAFE = "hardrl.tasks.jitted."
 
 
 class Preload(NamedTuple):

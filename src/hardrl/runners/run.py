@@ -27,6 +27,7 @@ from hardrl.runners.config import Check, Checked, FamilyFacts, SweepConfig
 from hardrl.runners.failures import UNUSED_TASK, RunFailed
 from hardrl.runners.handover import hand_to_spawned_children
 from hardrl.runners.imports import ImportHook
+from hardrl.runners.jax_clock import pause_for_jax
 from hardrl.runners.modules import IMPORTER
 from hardrl.runners.settings import apply_linked
 from hardrl.runners.state import WorkerState, cpu_seconds
@@ -62,7 +63,7 @@ class Performer:
         report: Report,
     ) -> None:
         self._config, self._state, self._watcher, self._report, self._seed = config, state, watcher, report, 0
-        imports.listeners.append(self._seed_on_import)
+        imports.listeners += [self._seed_on_import, functools.partial(pause_for_jax, state)]
 
     def run(self, spec: RunSpec) -> Run:
         error = ""
@@ -160,7 +161,7 @@ class Performer:
         state.counter.totals["is_used"] = config.agents[spec.agent].is_built_in
         with state.running(), as_current(task):
             try:
-                with suppress(Stop):
+                with suppress(Stop), task.awaited():
                     policy = agent(task, **options)
             finally:
                 task.flush_log()

@@ -29,7 +29,7 @@ def play_policy(task: Task, returned: object, rules: Problem | type[Problem], ep
             return
     env = task.make_env(**task.env_options)
     try:
-        act = as_function(returned, env.observation_space)
+        act = as_function(returned, env.observation_space, task._gymnax, task.seed)
     except InputError as error:
         task.record(gave_up=f"its model was not played: {error}")
         return

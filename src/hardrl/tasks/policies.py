@@ -7,6 +7,7 @@ from typing import Any
 from gymnasium import spaces
 
 from hardrl.errors import InputError
+from hardrl.tasks.jitted.views import GymnaxViews
 from hardrl.types import Env, Function, Space
 
 _TRANSPARENT = ("CountedEnv", "DummyVecEnv", "Monitor", "RecordEpisodeStatistics", "VecMonitor")
@@ -29,7 +30,7 @@ def has_wrappers(model: object, apart_from: str = "") -> bool:
     return False
 
 
-def as_function(policy: object, space: Space) -> Function:
+def as_function(policy: object, space: Space, jitted: GymnaxViews, seed: int) -> Function:
     """From an observation of `space` to an action. A model acts greedily."""
     act, model = getattr(policy, "predict", policy), model_of(policy)
     if not callable(act):
@@ -41,7 +42,7 @@ def as_function(policy: object, space: Space) -> Function:
         act = partial(act, deterministic=True)
     if normalizer := getattr(model, "get_vec_normalize_env", lambda: None)():
         return lambda observation: act(normalizer.normalize_obs(observation))
-    return act
+    return act if model else jitted.playable(act, space, seed)
 
 
 def play_episode(env: Env, act: Function) -> None:

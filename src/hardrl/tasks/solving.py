@@ -33,7 +33,8 @@ def solve_by_assigning(formula: Cnf, agent: Callable[[Task], object], budget: in
     problem = Assign(formula)
     task = Task.from_problem(problem, budget=budget, seed=seed, size=formula.num_vars, stops_on_success=True)
     with suppress(Stop):
-        policy = agent(task)
+        with task.awaited():
+            policy = agent(task)
         if task.remaining and not task.records.get("unsatisfiable"):
             play_policy(task, policy, problem)
     if task.solved and formula.satisfied_by(assignment := problem.assignment(task.winning_observation)):

@@ -84,7 +84,7 @@ class UserEnvSource:
         self.priors: Mapping[str, Function] = {}
         self.on_cut: Callable[[], None] = lambda: None
         # A budget of episodes would never stop an agent whose episode does not end.
-        self._longest_episode = max(_LONGEST_IN_HORIZONS * max(horizon, size), _LONGEST_AT_LEAST)
+        self.longest_episode = max(_LONGEST_IN_HORIZONS * max(horizon, size), _LONGEST_AT_LEAST)
         self._make_env, self.horizon, self.return_range = make_env, horizon, return_range
         self._extras = {name: extra for name, extra in (extras or {}).items() if extra is not None}
         self.offers = set(self._extras) | ({"known horizon"} if horizon_is_known else set())
@@ -126,7 +126,7 @@ class UserEnvSource:
         if is_flat and not env.has_wrapper_attr("compute_reward"):
             flatten = Flattener(env.observation_space)
             env = TransformObservation(env, flatten, flatten.flat_space)
-        return EpisodeLimit(env, self._longest_episode, self.on_cut)
+        return EpisodeLimit(env, self.longest_episode, self.on_cut)
 
     def make_vec(
         self,

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
 import numpy as np
@@ -25,9 +25,13 @@ from hardrl.tasks.families import built_in_family, family_of, problem_source
 from hardrl.tasks.flat import FLAT
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.logs import CurveLog
+from hardrl.tasks.jitted.views import GymnaxViews
 from hardrl.tasks.sources import EnvSource, UserEnvSource
 from hardrl.tasks.text_view import TextView
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
+
+if TYPE_CHECKING:
+    from hardrl.tasks.jitted.env import EnvParams, GymnaxEnv
 
 _OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CARRIED_FILE, CUT_EPISODES, EVALUATIONS, "env_options", "crash"}
 
@@ -100,6 +104,7 @@ class Task:
         self.until, self._off_the_clock, self._log = until, off_the_clock, CurveLog(self._tell)
         self._counter.start(budget, cap or budget, keys, rules.low_regret, stops, until)
         self.largest_batch = 0  # The most episodes that an environment made so far plays at once.
+        self._gymnax = GymnaxViews()
         if isinstance(source, UserEnvSource):
             source.on_cut = self._note_cut
 
@@ -194,6 +199,19 @@ class Task:
         self._note(options, n)
         return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
 
+    def make_gymnax(self, *, five_values: bool = False, **options: object) -> tuple["GymnaxEnv", "EnvParams"]:
+        """A counted gymnax environment and its parameters. rejax needs `step` to return `five_values`."""
+        self._note(options, 1)
+        on_batch = partial(self._note, {})
+        env = self._gymnax.make(
+            self._source, options, five_values, self._counter, self._new_stream(), on_batch
+        )
+        return env, env.default_params
+
+    def awaited(self) -> AbstractContextManager[None]:
+        """A block that ends once JAX has taken its steps, and in which a stop arrives as `Stop`."""
+        return self._gymnax.awaited()
+
     def make_text(self, feedback: str = "pass", *, show_formula: bool = False) -> TextView:
         """A prompt and a counted checker. `feedback` is "pass", "count" or "which"."""
         rules = self._problem or Problem
@@ -257,7 +275,8 @@ class Task:
         self._record({EVALUATIONS: (number := self._counter[EVALUATIONS])})
         seed = derive_seed("evaluation", self.size, self.seed, number)
         with self._off_the_clock():
-            return share_of_successes(self._source, policy, episodes, seed, self.env_options | options)
+            view = self.env_options | options
+            return share_of_successes(self._source, policy, episodes, seed, view, self._gymnax)
 
     def _record(self, values: Options) -> None:
         self._counter.totals["is_used"] = 1

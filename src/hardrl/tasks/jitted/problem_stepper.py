@@ -125,7 +125,7 @@ def _step_copy(
     numbers[_NOISE] = scramble(numbers[_SALT] ^ request[KEY : KEY + 2].view(np.uint64)[0])
     reward, outcome, regret = step(model, state, int(action), numbers[_NOISE:])
     ended, won = outcome != ONGOING, outcome == SUCCESS
-    count_step(arrays, episode, int(action), regret, ended, won)
+    count_step(arrays, episode, int(action), reward, regret, ended, won)
 
     restarts = ended or request[IS_LAST] != 0
     result[REWARD], result[TERMINATED], result[WON] = reward, ended, won
