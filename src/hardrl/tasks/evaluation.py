@@ -10,7 +10,9 @@ from hardrl.tasks.sources import EnvSource
 from hardrl.types import Options
 
 
-def share_of_successes(source: EnvSource, policy: object, episodes: int, seed: int, view: Options, jitted: GymnaxViews) -> float:
+def share_of_successes(
+    source: EnvSource, policy: object, episodes: int, seed: int, view: Options, jitted: GymnaxViews
+) -> float:
     """A count of its own judges each episode, by the same rule as the run's."""
     if has_wrappers(model_of(policy), apart_from="VecNormalize"):
         raise InputError(

@@ -24,8 +24,8 @@ from hardrl.tasks.evaluation import share_of_successes
 from hardrl.tasks.families import built_in_family, family_of, problem_source
 from hardrl.tasks.flat import FLAT
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
-from hardrl.tasks.logs import CurveLog
 from hardrl.tasks.jitted.views import GymnaxViews
+from hardrl.tasks.logs import CurveLog
 from hardrl.tasks.sources import EnvSource, UserEnvSource
 from hardrl.tasks.text_view import TextView
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
