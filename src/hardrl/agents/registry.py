@@ -14,6 +14,8 @@ AGENTS = {
     "dqn": "hardrl.agents.neural.baselines:dqn",
     "her": "hardrl.agents.neural.baselines:her",
     "alphazero": "hardrl.agents.neural.self_play:alphazero",
+    "hill-climbing": "hardrl.agents.tabular.hill_climbing:hill_climbing",
+    "go-explore": "hardrl.agents.tabular.go_explore:go_explore",
     "ucbvi": "hardrl.agents.tabular.ucbvi:ucbvi",
     "sparse-sampling": "hardrl.agents.tabular.sparse_sampling:sparse_sampling",
     "lsvi-ucb": "hardrl.agents.linear.lsvi:lsvi_ucb",
