@@ -15,6 +15,12 @@ JOBS = 4_096
 SEEDS = 1_000_000
 RUNS = 10_000_000
 BUDGET = 10**15
+TABLE_BYTES = 128 * 2**20
+TABLE_ROWS = 2**20  # as in a spreadsheet
+TABLE_LINE = 2**20  # characters
+TABLE_AGENTS = 100
+TABLE_SIZE = 10**12
+TABLE_COST = 1e100
 
 
 def whole_number(name: str, value: object, least: int = 1, most: int = 2**63 - 1) -> int:

@@ -1,0 +1,98 @@
+"""`fit()`: verdicts and a report from a table of runs that were made elsewhere."""
+
+import shlex
+import sys
+import tempfile
+from importlib import metadata
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from hardrl.analysis.tables import analyse_table
+from hardrl.api import Result
+from hardrl.errors import InputError
+from hardrl.options import printable
+from hardrl.records.runs import REVISION
+from hardrl.records.store import AgentEntry, Record, open_store, read_record, storage_errors
+from hardrl.report.files import check_holds_no_other_report, write_report
+from hardrl.tables.cells import read_file, read_frame
+from hardrl.tables.runs import TableRuns, as_runs, cost_unit
+from hardrl.types import Options
+
+
+def fit(
+    table: str | PathLike[str] | pd.DataFrame, out: str | PathLike[str] | None = None, cost: str = "episodes"
+) -> Result:
+    """Judge how each agent's cost grows, from a CSV file or a DataFrame with one row a run.
+
+    It needs the columns `agent`, `size`, `solved` and the one that `cost` names, and may have `seed`.
+    A sweep's runs.csv will do too. With `out`, the report is written there, in place of an earlier fit's.
+    """
+    if not isinstance(table, str | PathLike | pd.DataFrame):
+        raise InputError(f"the table must be a path or a DataFrame, not {type(table).__name__}")
+    unit, folder = cost_unit(cost), None if out is None else Path(out).expanduser()
+    path = None if isinstance(table, pd.DataFrame) else Path(table).expanduser()
+    found = as_runs(read_frame(table, unit) if path is None else read_file(path, unit), unit)
+    if folder is not None:
+        _check_folder(folder, path)
+    settings = _settings(found, "a DataFrame" if path is None else printable(path.name), unit)
+    order = {label: place for place, label in enumerate(dict.fromkeys(run.spec.agent for run in found.runs))}
+    runs = sorted(found.runs, key=lambda run: (order[run.spec.agent], run.spec.size, run.spec.seed))
+    record = Record(settings, list(order), runs)
+    result = Result(analyse_table(record, unit))
+    if folder is not None:
+        _store(record, folder)
+        write_report(result.analysis, folder)
+    return result
+
+
+def _check_folder(folder: Path, source: Path | None) -> None:
+    """Only an earlier fit's files may be replaced, and never the table itself."""
+    with storage_errors(folder):
+        if source and (folder / "runs.csv").exists() and source.samefile(folder / "runs.csv"):
+            raise InputError(f"the report would overwrite the table {source}; choose another folder")
+        # A sweep that has only begun has an empty runs.db and holds the lock.
+        if (folder / ".lock").exists() or ((folder / "runs.db").exists() and not _holds_a_table(folder)):
+            raise InputError(f"{folder} holds a sweep or another runs.db; choose another folder")
+    check_holds_no_other_report(folder)
+
+
+def _holds_a_table(folder: Path) -> bool:
+    try:
+        return read_record(folder).table is not None
+    except InputError:
+        return False
+
+
+def _store(record: Record, folder: Path) -> None:
+    """The database is built aside and then moved, so that a fit that fails leaves the last one whole."""
+    with storage_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".fit-", dir=folder) as draft:
+            with open_store(Path(draft)) as store:
+                store.adopt(record.settings, {label: AgentEntry("") for label in record.agents})
+                for run in record.runs:
+                    store.add(run)
+                store.commit(at_once=True)
+            Path(draft, "runs.db").replace(folder / "runs.db")
+
+
+def _settings(found: TableRuns, name: str, unit: str) -> Options:
+    """Those of a sweep, with None for what a table does not tell."""
+    command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+    versions = {library: metadata.version(library) for library in ("hardrl", "numpy", "scipy")}
+    return {
+        "table": name,
+        "table_has_seeds": found.has_seeds,
+        "table_names_endings": found.names_endings,
+        **dict.fromkeys(("family", "family_fingerprint", "budget", "timeout")),
+        "size_name": "size",
+        "has_verdict": True,
+        "bellman_bound": False,
+        "cost": unit,
+        "revision": REVISION,
+        "command": command,
+        "commands": [command],
+        "versions": versions | {"python": sys.version.split()[0]},
+    }
