@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from hardrl.cli import claims, formulas, listing, sweeps
+from hardrl.cli import claims, formulas, listing, profiles, sweeps, tables
 from hardrl.errors import InputError, InputWarning
 from hardrl.options import printable
 
@@ -20,6 +20,8 @@ app = typer.Typer(
 for command in (
     sweeps.demo,
     sweeps.sweep,
+    profiles.profile,
+    tables.fit,
     sweeps.report,
     formulas.solve,
     formulas.aggregate,

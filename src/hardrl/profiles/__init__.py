@@ -1,0 +1,1 @@
+"""Which kind of hardness stops an agent: three sweeps, and one table of their verdicts."""
