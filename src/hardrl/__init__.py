@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from hardrl import agents
     from hardrl.agents.linear.spanner import barycentric_spanner
     from hardrl.api import Result, load_result, sweep
+    from hardrl.fitting import fit
     from hardrl.growth import Growth, fit_growth
+    from hardrl.profiles.running import Profile, profile
     from hardrl.runners.command import command
     from hardrl.sat.aggregation import aggregate
     from hardrl.sat.cnf import Cnf
@@ -22,14 +24,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Cnf", "Growth", "InputError", "InputWarning", "Result", "Stop", "Task", "agents", "aggregate",
-    "barycentric_spanner", "command", "fit_growth", "load_result", "make_task", "read_dimacs", "sweep",
-    "write_dimacs",
+    "Cnf", "Growth", "InputError", "InputWarning", "Profile", "Result", "Stop", "Task", "agents", "aggregate",
+    "barycentric_spanner", "command", "fit", "fit_growth", "load_result", "make_task", "profile",
+    "read_dimacs", "sweep", "write_dimacs",
 ]  # fmt: skip
 _HOMES = {
     "agents.linear.spanner": ("barycentric_spanner",),
     "api": ("Result", "load_result", "sweep"),
+    "fitting": ("fit",),
     "growth": ("Growth", "fit_growth"),
+    "profiles.running": ("Profile", "profile"),
     "runners.command": ("command",),
     "sat.aggregation": ("aggregate",),
     "sat.cnf": ("Cnf",),

@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hardrl.analysis.summary import Analysis, analyse
+from hardrl.analysis.tables import analyse_table
 from hardrl.errors import InputError
 from hardrl.growth import Growth
 from hardrl.options import real_number
@@ -162,4 +163,4 @@ def _commands(
 def load_result(folder: str | PathLike[str], cost: str | None = None) -> Result:
     """The result of a stored sweep, in its own cost unit or another."""
     record = read_record(Path(folder).expanduser())
-    return Result(analyse(record, cost or record.settings["cost"]))
+    return Result((analyse_table if record.table else analyse)(record, cost or record.settings["cost"]))

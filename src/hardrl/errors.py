@@ -5,6 +5,14 @@ class InputError(ValueError):
     """Input that hardrl cannot use. The message names the cause."""
 
 
+class Refusal(InputError):
+    """An agent declines a family before any run."""
+
+    def __init__(self, message: str, agent: str = "") -> None:
+        super().__init__(message)
+        self.agent = agent
+
+
 class InputWarning(UserWarning):
     """Input that has one clear meaning but contradicts itself, such as a wrong header."""
 

@@ -42,6 +42,8 @@ class Advice:
 
 
 def advise(record: Record, runs: Sequence[Run], case: Case, remedy: Remedy) -> Advice:
+    if record.table:  # No sweep can continue runs that were made elsewhere.
+        return Advice(remedy.value)
     adviser, plan = _Adviser(record, runs, case), record.plans.get(runs[0].spec.agent)
     if plan and plan.stage is Stage.OPEN and plan.cost == case.unit:
         return adviser.priced("To finish the plan", plan.episodes_left, plan.steps_left)

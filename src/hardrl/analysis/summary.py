@@ -112,6 +112,7 @@ def analyse(record: Record, cost: str) -> Analysis:
         }
     )
     numbers["cost"] = [run.cost(cost) for run in record.runs]
+    every_run = [] if record.table else every_run  # A table's `random` need not be uniform play.
     luck = find_chance(every_run, "episodes")
     chance = luck if cost == "episodes" else find_chance(every_run, cost)
     rows: dict[str, list[int]] = defaultdict(list)

@@ -29,7 +29,7 @@ def judge_agent(record: Record, runs: Sequence[Run], cost: str, chance: Chance, 
         growth = all_crashed(np.array([run.spec.size for run in runs]), cost)
         return Judgement(growth, growth.reason)
     plan = record.plans.get(runs[0].spec.agent)
-    case = as_case(runs, cost, plan.top if plan else 0, chance, luck)
+    case = as_case(runs, cost, plan.top if plan else 0, chance, None if record.table else luck)
     ruling = _as_far_as_checked(judge(case), case, plan)
     if file := next(filter(None, (run.diagnostics.get(CARRIED_FILE) for run in runs)), None):
         finding = (

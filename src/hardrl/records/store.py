@@ -43,6 +43,11 @@ class Record:
     spare: int = 0  # Runs from a smaller budget whose size and seed no plan has asked for since.
     libraries: Mapping[str, str] = field(default_factory=dict)  # The versions that the runs imported.
 
+    @property
+    def table(self) -> str | None:
+        """The name of the table that `hardrl fit` read, if the runs were made elsewhere."""
+        return self.settings.get("table")
+
 
 class Store:
     def __init__(self, database: sqlite3.Connection) -> None:
@@ -60,6 +65,8 @@ class Store:
         `changes` says what has changed among the inputs of an agent or of the family.
         """
         database, old = self._database, self.settings()
+        if "table" in old:
+            raise InputError("this folder holds a table that `hardrl fit` read; give the sweep a new folder")
         labels = "SELECT agent FROM {} WHERE status NOT IN " + f"({', '.join(map(repr, NO_DATA))})"
         with_data = {
             row[0] for row in database.execute(" UNION ".join(map(labels.format, ("runs", "spare_runs"))))

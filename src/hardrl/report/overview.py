@@ -8,6 +8,8 @@ from hardrl.report.text import chance_text, growth_text
 
 
 def headline(analysis: Analysis) -> str:
+    if analysis.record.table:
+        return printable(f"Cost in {analysis.cost} by size, from {analysis.record.table}")
     settings = analysis.settings
     measure = (
         f"{analysis.cost.capitalize()} to the first success" if settings["has_verdict"] else "Value error"
@@ -59,6 +61,11 @@ def next_command(agent: AgentSummary) -> str:
 
 
 def key(analysis: Analysis) -> str:
+    if analysis.record.table:
+        return (
+            "Base b: one more unit of size multiplies the cost by b. Degree p: the cost grows as size^p. "
+            "Unsolved runs count as lower bounds. A table does not tell what random play costs."
+        )
     if not analysis.settings["has_verdict"]:
         return (
             "Every policy is optimal here, so there is no verdict. The error is the median |estimate − V*|."

@@ -38,6 +38,7 @@ def _growth(analysis: Analysis) -> Figure:
     if (runs["status"] != "solved").any():
         legend.append(("unsolved: true cost is higher", _CENSORED | {"color": GREY}))
     y_label = f"{'CPU seconds' if cost == 'seconds' else cost} to the first success"
+    y_label = cost if analysis.record.table else y_label
     drawing, axes = new_axes(analysis.settings["size_name"], y_label, _agent_legend(analysis) + legend)
 
     positive = runs["cost"][runs["cost"] > 0]

@@ -16,7 +16,7 @@ import numpy as np
 from hardrl.agents.needs import check_pairing
 from hardrl.envs.problem import Problem
 from hardrl.envs.single import ProblemEnv
-from hardrl.errors import InputError, Stop
+from hardrl.errors import InputError, Refusal, Stop
 from hardrl.options import check_options
 from hardrl.records.inputs import FAMILY
 from hardrl.records.runs import REVISION, Run, RunSpec, Status
@@ -98,7 +98,10 @@ class Performer:
                     source.check_reports_success()
                 self._read_as(name := job.agent)
                 task = Task(source, budget=config.budget or family.budget, size=size, until=config.until)
-                check_pairing(agent, task, options)
+                try:
+                    check_pairing(agent, task, options)
+                except InputError as error:
+                    return Refusal(str(error), job.agent)
                 if isinstance(agent, Command):
                     agent.check(task)
             family_code, code = (self._with_settings(*pair) for pair in codes.items())

@@ -72,7 +72,7 @@ def make_request(
         budget = limits.whole_number("budget", budget, most=limits.BUDGET)
     label, chosen, family_code = _resolve_family(family, family_options)
     listed = () if sizes is None else _checked_sizes(chosen.problem_class if chosen else Problem, sizes)
-    labelled = _labelled(agents)
+    labelled = label_agents(agents)
     if labelled.get(UNIFORM_AGENT, UNIFORM_AGENT) not in (UNIFORM_AGENT, load_agent(UNIFORM_AGENT)):
         raise InputError(
             "the label random is kept for uniform play, which measures chance. Rename your agent"
@@ -161,7 +161,7 @@ def _is_reference(name: str) -> bool:
     return ":" in name
 
 
-def _labelled(agents: Spec | Iterable[Spec] | Mapping[str, Spec]) -> dict[str, Spec]:
+def label_agents(agents: Spec | Iterable[Spec] | Mapping[str, Spec]) -> dict[str, Spec]:
     specs = [agents] if isinstance(agents, str) or callable(agents) else list(agents)
     if not specs:
         raise InputError("a sweep needs at least one agent")
