@@ -5,15 +5,14 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hardrl.cli.sweeps import INTERRUPTED, Out, parse_budget
+from hardrl.cli.sweeps import INTERRUPTED, Agents, Commands, Out, chosen_agents, parse_budget
 from hardrl.options import printable
 
 
 def profile(
-    agent: Annotated[
-        list[str], Option(metavar="SPEC", help="An agent, as for a sweep. Repeat it for more agents.")
-    ],
     out: Out,
+    agent: Agents = None,
+    command: Commands = None,
     budget: Annotated[str | None, Option(metavar="EPISODES", help="For one run. By default 10000.")] = None,
     jobs: Annotated[
         int | None, Option(metavar="N", help="Runs at a time. By default, one for each core.")
@@ -34,9 +33,8 @@ def profile(
     from hardrl.profiles import running
     from hardrl.profiles.output import PAGE, print_profile
     from hardrl.report.terminal import new_console
-    from hardrl.sweeps.request import label_agents
 
-    agents, code = label_agents(agent), 0
+    agents, code = chosen_agents(agent, command), 0
     try:
         result = running.profile(
             agents, out=out, budget=parse_budget(budget), jobs=jobs, timeout=timeout, total_time=total_time,
