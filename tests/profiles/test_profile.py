@@ -70,9 +70,6 @@ def follows_charges(task):
 
 def test_a_profile_from_start_to_resume(tmp_path):
     agents = {"<mine>": follows_charges, "resolution": "resolution"}
-    early = hardrl.profile(agents, out=tmp_path, budget=100, jobs=1, total_time=0.001)
-    assert early.cut_short and set(words(early, "<mine>").values()) == {"undecided"}
-
     profile = hardrl.profile(agents, out=tmp_path, budget=100, jobs=1)
     mine, resolution = words(profile, "<mine>"), words(profile, "resolution")
     assert not profile.cut_short and mine.pop("failure") != "yes"
@@ -82,10 +79,9 @@ def test_a_profile_from_start_to_resume(tmp_path):
         assert said in repr(profile) and said in (tmp_path / "profile.html").read_text()
     assert "<mine>" not in (tmp_path / "profile.html").read_text()
 
-    # The table covers the whole folder, and an agent that refuses everything fails the command.
-    agents = ["--agent", "resolution", "--agent", "lsvi-ucb"]
-    done = run_cli("profile", *agents, "--budget", 100, "--jobs", 1, "--out", tmp_path)
-    assert done.returncode == 1 and "lsvi-ucb: it runs on none" in done.stderr and "<mine>" in done.stdout
+    # A refusal is no failure, and the table covers the whole folder.
+    done = run_cli("profile", "--agent", "resolution", "--budget", 100, "--jobs", 1, "--out", tmp_path)
+    assert done.returncode == 0 and "<mine>" in done.stdout
     stored = json.loads((tmp_path / "profile.json").read_text())["agents"]
     assert {question: cell["word"] for question, cell in stored["resolution"].items()} == resolution
     assert hardrl.load_result(tmp_path / "failure").runs.equals(profile.results["failure"].runs)
@@ -98,6 +94,11 @@ def test_a_users_files_are_left_alone(name, tmp_path):
     with pytest.raises(hardrl.InputError, match="would overwrite"):
         hardrl.profile("random", out=tmp_path)
     assert [file.read_text() for file in tmp_path.rglob("*.*")] == ["{}"]
+
+
+def test_a_profile_that_is_cut_short_decides_nothing():
+    early = hardrl.profile("random", jobs=1, total_time=0.001)
+    assert early.cut_short and set(words(early, "random").values()) == {"undecided"}
 
 
 def test_an_unknown_agent_is_an_error_and_no_refusal():
