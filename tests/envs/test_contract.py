@@ -43,6 +43,7 @@ VARIANTS = {
     "linear-mixture": [{"size": 40, "horizon": 2, "actions": 3, "dimension": 2}],
     "block-mdp": [{"size": 40, "horizon": 3, "actions": 3, "latent": 5}],
     "many-actions": [{"size": 2, "actions": 5, "dimension": 25}],
+    "directions": [{"directions": 1}, {"horizon": 2}],
 }
 CASES = [
     (name, SMALL.get(name, {"size": 4}) | variant)

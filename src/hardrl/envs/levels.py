@@ -1,4 +1,4 @@
-"""What the problems whose states can be listed level by level have in common."""
+"""What the problems whose states begin with their level have in common."""
 
 from typing import NamedTuple
 
@@ -14,8 +14,18 @@ LEVEL = 0  # the first word of every state
 NEAR_OPTIMAL = LowRegret(tolerance=0.06, window=200)
 
 
-class Levelled(Problem):
-    """A problem that lists its states. Unless it says otherwise, its observation is its state."""
+class FixedHorizon(Problem):
+    """A problem whose level tells when it is over. Unless it says otherwise, its observation is its state."""
+
+    def decode(self, observations: Array) -> Array:
+        return observations
+
+    def is_terminal(self, states: Array) -> Array:
+        return states[:, LEVEL] == self.horizon
+
+
+class Levelled(FixedHorizon):
+    """A problem that lists its states."""
 
     exposed: tuple[str, ...] = (*Problem.exposed, "states")
     offered: tuple[str, ...] = ("states",)
@@ -36,12 +46,6 @@ class Levelled(Problem):
         observation_bytes = np.empty(space.shape, space.dtype).nbytes
         limits.check_bytes(f"the {count:,} states at level {level}", count * observation_bytes)
         return self.list_states(level)
-
-    def decode(self, observations: Array) -> Array:
-        return observations
-
-    def is_terminal(self, states: Array) -> Array:
-        return states[:, LEVEL] == self.horizon
 
 
 class LevelledLinear(Levelled, LinearProblem):

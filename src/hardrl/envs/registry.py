@@ -18,11 +18,17 @@ FAMILIES = {
     "deep-sea": "hardrl.envs.classical.deep_sea:DeepSea",
     "gridworld": "hardrl.envs.classical.gridworld:Gridworld",
     "linear-tree": "hardrl.envs.linear.linear_tree:LinearTree",
+    "linear-tree-by-dimension": "hardrl.envs.linear.linear_tree:LinearTreeByDimension",
     "amplifier": "hardrl.envs.linear.amplifier:Amplifier",
     "linear-mdp": "hardrl.envs.linear.linear_mdp:LinearMdp",
     "linear-mixture": "hardrl.envs.linear.linear_mixture:LinearMixture",
     "block-mdp": "hardrl.envs.linear.block_mdp:BlockMdp",
     "many-actions": "hardrl.envs.linear.many_actions:ManyActions",
+    "few-actions": "hardrl.envs.linear.few_actions:FewActions",
+    "directions": "hardrl.envs.linear.directions:Directions",
+    "factored": "hardrl.envs.structured.factored:Factored",
+    "regulator": "hardrl.envs.structured.regulator:Regulator",
+    "feature-selection": "hardrl.envs.structured.feature_selection:FeatureSelection",
 }
 PROBLEMS = {"assign": "hardrl.envs.formulas.assign:Assign", **FAMILIES}
 SHELL_OPTIONS = ("autoreset_mode", "copy", "render_mode")

@@ -8,7 +8,7 @@ Shape letters: B batch, A actions, d features, v variables.
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar, overload
 
 from hardrl.envs.dynamics import Array
@@ -64,6 +64,18 @@ class HasFlipHypotheses(Protocol):
 
 class HasMixtureModel(Protocol):
     mixture_model: "Mixture"
+
+
+class HasParents(Protocol):
+    parents: Sequence[Sequence[int]]  # of each factor
+    reward_parents: Sequence[int]
+    reward_levels: Sequence[int]
+
+
+class HasDynamicsFeatures(Protocol):
+    dynamics_features: Callable[[Observation], Array]  # φ [A, D] in s′ = Wφ + σε
+    noise_scale: float
+    reward_function: Callable[[Observation], Array]
 
 
 class GameTask(Task, HasGame): ...

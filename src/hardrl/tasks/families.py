@@ -101,11 +101,23 @@ _DECLARED = {
         Problem, USUAL_LADDER[1:], read_files=_lazy("envs.classical.gridworld:with_map_read")
     ),
     "linear-tree": Family(Problem, USUAL_LADDER[:-1], _LINEAR_BUDGET),
+    "linear-tree-by-dimension": Family(Problem, (2, 3, 4, 5, 7, 9, 11, 13), _LINEAR_BUDGET, planned_top=13),
     "amplifier": Family(Problem, (2, 4, 9, 16, 25), _LINEAR_BUDGET),
     "linear-mdp": _with_hypotheses("linear_mdp_class"),
     "linear-mixture": _with_hypotheses("linear_mixture_class"),
     "block-mdp": _with_hypotheses("block_mdp_class"),
     "many-actions": Family(Problem, (2, 4, 6, 8, 10, 12, 14, 16, 20, 24), _LINEAR_BUDGET),
+    "few-actions": Family(
+        Problem,
+        tuple(range(6, 26, 2)),
+        100_000,
+        planned_top=24,
+        priors={"secrets": _lazy("tasks.priors.hypotheses:few_actions_class")},
+    ),
+    "directions": Family(Problem, (2, 3, 4, 6, 8, 12, 16, 24), _LINEAR_BUDGET, planned_top=24),
+    "factored": Family(Problem, (*range(2, 11), 12, 16, 24, 32, 48, 64), _LINEAR_BUDGET, planned_top=64),
+    "regulator": Family(Problem, tuple(range(2, 11)), _LINEAR_BUDGET, planned_top=10),  # Planning takes 4^d.
+    "feature-selection": replace(_with_hypotheses("feature_selection_class"), ladder=(3, *_STATES[:5])),
 }
 _BY_CLASS = {FAMILIES[name]: family for name, family in _DECLARED.items()}
 

@@ -8,7 +8,7 @@ import numpy as np
 from hardrl.envs.dynamics import Array
 
 
-def radius(deviation: Array | float, episodes: int, z: float, spread: float) -> Array | np.float64:
+def radius(deviation: Array | float, episodes: Array | int, z: float, spread: float) -> Array | np.float64:
     """z·sd/√m + z²·spread/(2m). The second term covers outcomes too rare to have shown in the batch."""
     return z * deviation / np.sqrt(episodes) + z * z * spread / (2 * episodes)
 

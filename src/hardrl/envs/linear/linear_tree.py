@@ -87,7 +87,17 @@ class LinearTree(Tree, LevelledLinear):
         secret: Sequence[int] | None = None,
         hash_seed: int | None = None,
     ) -> None:
-        horizon = self.checked_size(size)
+        self._grow(self.checked_size(size), instance, dimension, noisy, secret, hash_seed)
+
+    def _grow(
+        self,
+        horizon: int,
+        instance: int,
+        dimension: int | None,
+        noisy: bool,
+        secret: Sequence[int] | None,
+        hash_seed: int | None,
+    ) -> None:
         self.plant(horizon, 2)
         rng = instance_stream("linear-tree", horizon, instance)
         drawn_seed = int(rng.integers(2**31))
@@ -135,6 +145,16 @@ class LinearTree(Tree, LevelledLinear):
 
     def optimal_weights(self) -> tuple[Array, Array]:
         return np.append(1.0, self.secret), np.append(1.0, self.secret)
+
+
+class LinearTreeByDimension(LinearTree):
+    """The linear tree with d features and 2(d − 1) levels, where guessing the weights is no longer cheap."""
+
+    size_name = "dimension"
+    size_limits = (2, 32)
+
+    def __init__(self, size: int = 5, instance: int = 0, noisy: bool = True) -> None:
+        self._grow(2 * (self.checked_size(size) - 1), instance, size, noisy, None, None)
 
 
 def _secret(rng: np.random.Generator, dimension: int | None, given: Sequence[int] | None) -> Array:

@@ -2,19 +2,25 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
 
 from hardrl.envs.dynamics import Array
 from hardrl.envs.linear.block_mdp import BlockMdp
+from hardrl.envs.linear.few_actions import FewActions
 from hardrl.envs.linear.linear_mdp import LinearMdp
 from hardrl.envs.linear.linear_mixture import LinearMixture
 from hardrl.envs.linear.locks import draw_kinds
+from hardrl.envs.structured import feature_selection as selection
+from hardrl.envs.structured.feature_selection import FeatureSelection
+from hardrl.limits import whole_number
 
 Member = TypeVar("Member")
 
 _RIVALS, _RIVAL_DECODERS = 63, 3
+_MOST_SIGNS = 12
 _RIVAL_STATES = 30  # A rival's weights do not depend on its number of states, so a small one will do.
 
 
@@ -46,6 +52,23 @@ def block_mdp_class(problem: BlockMdp) -> list[Callable[[Array], Array]]:
         *(draw_kinds(rng, problem.size, latent) for _ in range(_RIVAL_DECODERS)),
     ]
     return _shuffled([_DecodedQ(decoder, table) for decoder in decoders for table in tables], rng)
+
+
+def feature_selection_class(problem: FeatureSelection) -> list[Callable[[Array], Array]]:
+    """Q functions: every candidate with every sequence of keys."""
+    levels = np.arange(selection.HORIZON)[:, None]
+    gains = (selection.GOOD - selection.BAD) * selection.KEPT ** (selection.HORIZON - 1 - levels)
+    weights = [selection.BAD + gains * np.eye(3)[list(keys)] for keys in product((0, 1), repeat=len(levels))]
+    tables = [np.einsum("kad,hd->hka", selection.FEATURES, one) for one in weights]
+    members = [_DecodedQ(candidate, table) for candidate in problem.candidates for table in tables]
+    return _shuffled(members, _stream(problem.candidates[0]))
+
+
+def few_actions_class(problem: FewActions) -> list[tuple[Array, Array]]:
+    """Pairs (w, θ) of every possible secret, in an order that is the same on all instances."""
+    count = whole_number("the size at which all secrets are listed", problem.num_actions, most=_MOST_SIGNS)
+    weights = [problem.weights_of(np.array(secret)) for secret in product((-1, 1), repeat=count)]
+    return [(one, one) for one in weights[1:]]
 
 
 class _DecodedQ:

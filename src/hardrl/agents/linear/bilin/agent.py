@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import closing
 
-from hardrl.agents.linear.bilin.choice import DiscrepancyOption, Parts, choose_parts
+from hardrl.agents.linear.bilin.choice import DiscrepancyOption, Parts, Structure, choose_parts
 from hardrl.agents.linear.bilin.episodes import Player
 from hardrl.agents.linear.bilin.loop import Iteration, Loop, Settings
 from hardrl.agents.needs import needs
@@ -27,9 +27,12 @@ def _prepare(player: Player, options: Options) -> tuple[Parts, Settings]:
         batch=None if options["batch"] is None else whole_number("batch", options["batch"]),
         on_iteration=options["on_iteration"],
     )
-    optimism, discrepancy, hypotheses = (options[name] for name in ("optimism", "discrepancy", "hypotheses"))
+    optimism, discrepancy, hypotheses, structure = (
+        options[name] for name in ("optimism", "discrepancy", "hypotheses", "structure")
+    )
     solves = whole_number("solves", options["solves"])
-    return choose_parts(player, optimism, discrepancy, hypotheses, settings.epsilon, solves), settings
+    parts = choose_parts(player, optimism, discrepancy, hypotheses, structure, settings.epsilon, solves)
+    return parts, settings
 
 
 def _check(task: Task, **options: object) -> None:
@@ -44,6 +47,7 @@ def bilin_ucb(
     optimism: str | None = None,
     discrepancy: DiscrepancyOption = None,
     hypotheses: Iterable[object] | None = None,
+    structure: Structure | None = None,
     epsilon: float = 0.05,
     z: float = 4.0,
     batch: int | None = None,
@@ -54,7 +58,8 @@ def bilin_ucb(
     """Plays the most optimistic hypothesis that the data allow, until it can certify its policy.
 
     `optimism` is "continuous", "finite", "maxsat" or "enumeration", and `discrepancy` a name or a function;
-    by default both suit the task. `hypotheses` is a finite class. The certificate says that the policy loses
+    by default both suit the task. `hypotheses` is a finite class, and `structure` a `Factoring` or a
+    `Regulation` that describes a class of models. The certificate says that the policy loses
     at most `epsilon` of the range of returns, at `z` standard errors, if the class holds the truth. `batch`
     fixes the episodes of an iteration, and `solves` bounds the linear programs of the continuous class.
 

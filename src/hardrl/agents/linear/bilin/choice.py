@@ -20,19 +20,29 @@ from hardrl.agents.linear.bilin.discrepancies import (
     linear_qv,
 )
 from hardrl.agents.linear.bilin.episodes import Player
+from hardrl.agents.linear.bilin.factored import Factored, Factoring
 from hardrl.agents.linear.bilin.finite import Finite
 from hardrl.agents.linear.bilin.hypotheses import as_hypothesis, as_list, is_pair
 from hardrl.agents.linear.bilin.mixture import MixturePlanner
 from hardrl.agents.linear.bilin.parts import Optimism
+from hardrl.agents.linear.bilin.regulator import Regulation, Regulator
 from hardrl.agents.linear.program import MOST_COLUMNS
 from hardrl.agents.needs import require
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 from hardrl.options import one_of
-from hardrl.tasks.capabilities import FlipTask, HasFeatures, HasMixtureModel, has
+from hardrl.tasks.capabilities import (
+    FlipTask,
+    HasDynamicsFeatures,
+    HasFeatures,
+    HasMixtureModel,
+    HasParents,
+    has,
+)
 from hardrl.tasks.task import Task
 
 DiscrepancyOption = str | Residuals | Discrepancy | None
+Structure = Factoring | Regulation
 
 _LINEAR_QV, _MIXTURE = "linear-qv", "linear-mixture"
 _DISCREPANCIES = {
@@ -57,6 +67,7 @@ def choose_parts(
     optimism: str | None,
     discrepancy: DiscrepancyOption,
     hypotheses: object,
+    structure: Structure | None,
     epsilon: float,
     solves: int,
 ) -> Parts:
@@ -64,6 +75,12 @@ def choose_parts(
     if not (discrepancy is None or callable(discrepancy) or isinstance(discrepancy, Discrepancy)):
         one_of("discrepancy", discrepancy, [*_DISCREPANCIES, _MIXTURE])
     wants_class = hypotheses is not None or discrepancy not in (None, _LINEAR_QV)
+    if structure is not None and (optimism or discrepancy or hypotheses is not None):
+        raise InputError("a structure sets the optimism, the discrepancy and the class itself; give it alone")
+    if not (optimism or discrepancy or hypotheses is not None):
+        structure = _offered_structure(player.task) if structure is None else structure
+    if structure is not None:
+        return _model_based(player, structure, epsilon)
     name = optimism or _suitable_optimism(player.task, wants_class)
     if one_of("optimism", name, ["continuous", "finite", *_ON_FLIP]) == "finite":
         return _finite(player, discrepancy, hypotheses, epsilon)
@@ -75,8 +92,26 @@ def choose_parts(
     return Parts(step, name, _LINEAR_QV)
 
 
+def _offered_structure(task: Task) -> Structure | None:
+    if has(task, HasParents):
+        return Factoring(task.parents, task.reward_parents, task.reward_levels)
+    if has(task, HasDynamicsFeatures):
+        return Regulation(task.dynamics_features, task.reward_function, task.noise_scale, batched=True)
+    return None
+
+
+def _model_based(player: Player, structure: Structure, epsilon: float) -> Parts:
+    require("bilin-ucb with a structure", player.task, Task, "known horizon")
+    if isinstance(structure, Factoring):
+        return Parts(Factored(player, structure, epsilon), "factored", "total-variation")
+    if isinstance(structure, Regulation):
+        return Parts(Regulator(player, structure, epsilon), "regulator", "squared-error")
+    raise InputError(f"a structure is a Factoring or a Regulation, not {structure!r:.40}")
+
+
 def _suitable_optimism(task: Task, wants_class: bool) -> str:
-    if wants_class or ("prior:hypotheses" in task.offers and "state_features" not in task.offers):
+    lacks_features = "prior:hypotheses" in task.offers and "state_features" not in task.offers
+    if wants_class or lacks_features or "prior:secrets" in task.offers:
         return "finite"
     return "maxsat" if "hypothesis_q" in task.offers else "continuous"
 
@@ -108,11 +143,12 @@ def _on_flip(player: Player, name: str) -> Assignments:
 
 def _finite(player: Player, discrepancy: DiscrepancyOption, hypotheses: object, epsilon: float) -> Parts:
     task, start = player.task, player.start()
-    if hypotheses is None and "prior:hypotheses" not in task.offers:
+    prior = "secrets" if "prior:secrets" in task.offers else "hypotheses"
+    if hypotheses is None and f"prior:{prior}" not in task.offers:
         raise InputError(
             "a finite class needs hypotheses, which were not given and which this task does not offer"
         )
-    members = as_list(task.prior("hypotheses") if hypotheses is None else hypotheses)
+    members = as_list(task.prior(prior) if hypotheses is None else hypotheses)
     planner = None
     if has(task, HasMixtureModel) and not callable(members[0]):
         planner = MixturePlanner(task.mixture_model)

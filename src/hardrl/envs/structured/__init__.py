@@ -1,0 +1,1 @@
+"""Problems with no linear values, whose structure still lets a learner generalise."""
