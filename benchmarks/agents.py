@@ -19,6 +19,8 @@ TASKS = {
     "her": ("aggregate", 12, 64, 32),
     "alphazero": ("aggregate", 12, 64, 200),
     "ucbvi": ("deep-sea", 10, 48, 10_000),
+    "go-explore": ("deep-sea", 10, 48, 10_000),
+    "hill-climbing": ("aggregate,reward=clauses", 12, 64, 10_000),
     "sparse-sampling": ("block-mdp", 30, 30_000, 200_000),
     "lsvi-ucb": ("linear-mdp", 30, 30_000, 10_000),
     "chaining": ("linear-mdp", 30, 30_000, 200_000),

@@ -146,7 +146,7 @@ def test_an_upgraded_library_is_a_change(project, monkeypatch):
     write(libraries / "fancy.dist-info" / "top_level.txt", "fancy")
     write(libraries / "fancy.dist-info" / "METADATA", "Name: fancy\nVersion: 1.0\n")
     monkeypatch.syspath_prepend(libraries)
-    write(project / "mine.py", "def train(task):\n import fancy")
+    write(project / "mine.py", "def train(task):\n import fancy\n task.make_env()")
     sweep()
     assert hardrl.load_result("out").summary()["versions"]["fancy"] == "1.0"
     write(libraries / "fancy.dist-info" / "METADATA", "Name: fancy\nVersion: 2.0\n")
