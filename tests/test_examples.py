@@ -12,6 +12,11 @@ import pandas as pd
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+WITH_TESTS_OF_THEIR_OWN = {
+    "chat_player.py",
+    "grpo.py",
+    "rejax_ppo.py",
+}  # They need a server, or start slowly.
 AGENTS_PRINTED = {
     "own_family.py": ["random", "listener"],
     "stable_baselines.py": ["train"],
@@ -20,11 +25,8 @@ AGENTS_PRINTED = {
 }
 
 
-@pytest.fixture(
-    params=sorted({path.name for path in EXAMPLES.glob("*.py")} - {"chat_player.py", "rejax_ppo.py"})
-)
+@pytest.fixture(params=sorted({path.name for path in EXAMPLES.glob("*.py")} - WITH_TESTS_OF_THEIR_OWN))
 def example(request):
-    """The chat player needs a server and rejax is slow to compile, so each has a test file of its own."""
     if request.param == "stable_baselines.py" and not importlib.util.find_spec("stable_baselines3"):
         pytest.skip("the extra neural is not installed")
     return EXAMPLES / request.param

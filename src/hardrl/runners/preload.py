@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hardrl import compiling
 
-# These start no threads when imported, and a script can still configure them afterwards.
+# These work after a fork, and a script can still configure them after their import. Hugging Face's do not
+# belong here: they read HF_HUB_OFFLINE and the switch of their telemetry only when they are imported.
 FORK_SAFE = {
     "gymnasium", "hardrl", "highspy", "matplotlib", "numba", "numpy", "pandas", "pysat", "sb3_contrib",
     "scipy", "sklearn", "stable_baselines3", "torch", *sys.stdlib_module_names,
