@@ -88,10 +88,26 @@ def test_a_consistent_plan_is_optimistic_even_with_many_actions():
     assert task.records["value_estimate"] >= q.max() and policy(start) == q.argmax()
 
 
+def test_a_long_horizon_without_noisy_moves_loses_nothing():
+    task = hardrl.make_task("linear-tree", 24)
+    policy, env, loss = hardrl.agents.tensorplan(task), task._source.make_env(), 0
+    observation = env.reset()[0]
+    for _ in range(24):
+        observation = env.step(policy(observation))[0]
+        loss += env.regret
+    assert task.records["optimistic"] and loss == 0
+
+
+def test_a_plan_whose_errors_add_up_is_not_called_optimistic():
+    task = hardrl.make_task("linear-mdp", 10)
+    hardrl.agents.tensorplan(task, draws=100)
+    assert task.records["consistent"] and task.records["shortfall"] > 0.05 and not task.records["optimistic"]
+
+
 def test_a_search_that_is_cut_short_is_not_called_optimistic(monkeypatch):
     monkeypatch.setattr(Tree, "bound", np.inf)
     task = hardrl.make_task("linear-tree", 2)
-    hardrl.agents.tensorplan(task, draws=400)
+    hardrl.agents.tensorplan(task)
     assert task.records["consistent"] and not task.records["optimistic"]
 
 

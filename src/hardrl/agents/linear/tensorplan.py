@@ -34,6 +34,7 @@ from hardrl.types import Observation, Policy
 _DRAWS, _LEAST_DRAWS = 10_000, 16
 _STATES_TO_AFFORD = 50  # whose every draw ends an episode
 _SOLVES_PER_STEP = 2000
+_MOST_LOSS = 0.05  # of the range of returns, for a plan that is recorded as optimistic
 _ROUNDING = 1e-9
 
 
@@ -54,11 +55,11 @@ def tensorplan(
     """Finds an optimistic linear V* that some action bears out at every state. It simulates when acting too.
 
     `draws` is the most samples of an action at a state, which sets the tolerance τ = 2/√draws of the range of
-    returns; by default it fits the horizon and the budget. A θ is accepted once `rollouts` episodes meet no
-    inconsistent state. `solves` bounds the linear programs.
+    returns; by default it fits the horizon and the budget. An action whose draws all agree gets 0.02/H. A θ
+    is accepted once `rollouts` episodes meet no inconsistent state. `solves` bounds the linear programs.
 
     It records whether θ was `consistent` and proven `optimistic`, `misspecified`, `stored_states`,
-    `value_estimate` and `draws`.
+    `value_estimate`, the policy's `shortfall` from that, and `draws`.
     """
     planner = _Planner(Simulator(task, int(draws or _fitted_draws(task))), int(rollouts), int(solves))
     try:
@@ -85,6 +86,7 @@ class _Planner:
         self._seen.add(np.unique(psi, axis=0))
         self._stored: dict[Hashable, Differences] = {}
         self._tree, self._consistent, self._most_paid = Tree(), False, 0.0
+        self._shortfall = 0.0  # by how much the consistent θ's policy may miss its promise
         self._floor = -inf  # what a θ must promise to replace the consistent one, in ranges of returns
         self.policy = ConsistentPolicy(simulator, np.zeros_like(self._start), self._stored)
 
@@ -102,21 +104,27 @@ class _Planner:
                 self._stored[key_of(observation)] = self._simulator.differences(observation, self._seen)
 
     def record(self) -> None:
+        simulator, is_best = self._simulator, self._tree.bound <= self._floor + _ROUNDING
+        promise = self._start @ self.policy.theta
+        loss = min(simulator.tolerance, self._task.return_range[1] - promise) + self._shortfall
         self._task.record(
             consistent=self._consistent,
-            optimistic=self._consistent and self._tree.bound <= self._floor + _ROUNDING,
+            optimistic=self._consistent and is_best and loss <= _MOST_LOSS * simulator.spread,
+            shortfall=self._shortfall,
             misspecified=not self._consistent and self._tree.bound == -inf,
             stored_states=len(self._stored),
-            value_estimate=self._start @ self.policy.theta,
+            value_estimate=promise,
             draws=self._simulator.draws,
         )
 
     def _inconsistent_state(self, policy: ConsistentPolicy) -> Observation | None:
         """The first state on the policy's rollouts at which no action is consistent, or None."""
+        errors = 0.0
         for observation in self._starts:
             paid = 0.0
             for _ in range(self._task.horizon):
-                action, consistent = policy.decide(observation)
+                action, consistent, error = policy.decide(observation)
+                errors += error
                 if not consistent:
                     return observation
                 successors, rewards, ended = self._simulator.step(np.array([observation]), np.array([action]))
@@ -124,6 +132,7 @@ class _Planner:
                 self._most_paid = max(self._most_paid, abs(paid))
                 if ended[0]:
                     break
+        self._shortfall = errors / len(self._starts)
         return None
 
     def _optimistic(self) -> Array | None:
@@ -133,12 +142,14 @@ class _Planner:
         rewards = np.reshape([stored.rewards for stored in self._stored.values()], shape) / unit
         slopes = np.reshape([stored.slopes for stored in self._stored.values()], (*shape, len(basis))) @ basis
 
+        widths = np.reshape([stored.tolerances for stored in self._stored.values()], shape) / unit
+
         def row(pair: tuple[int, int]) -> Row:
-            return Row(slopes[pair], tight=(-rewards[pair] - tolerance, -rewards[pair] + tolerance))
+            return Row(slopes[pair], tight=(-rewards[pair] - widths[pair], -rewards[pair] + widths[pair]))
 
         def inspect(point: Array) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
             errors = np.abs(rewards + slopes @ point)
-            (broken,) = np.nonzero(errors.min(axis=1) > 1.01 * tolerance)
+            (broken,) = np.nonzero((errors > 1.01 * widths).all(axis=1))
             if not len(broken):
                 return [], []
             state = int(broken[0])  # States stored early lie near the start, and bear most on the bound.
