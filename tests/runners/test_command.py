@@ -13,6 +13,7 @@ from helpers import is_gone, run_cli, wait_until, write
 
 import hardrl
 from hardrl.runners import output
+from hardrl.runners.failures import with_last_lines
 from hardrl.runners.placeholders import filled
 
 PYTHON = shlex.quote(sys.executable)
@@ -106,6 +107,7 @@ def test_the_steps_are_enough_to_use_the_whole_budget_with_autoresets():
         ("python plays.py { seed }", "no whole placeholder"),
         ("python plays.py {seed:03d}", "only {env_id} takes options"),
         ("python plays.py {env_id} {env_id:reward=clauses}", "same options"),
+        ("python plays.py ${env_id}", "without the dollar sign"),
         ("python 'plays.py", "closing quotation"),
         (" ", "no command"),
     ],
@@ -139,6 +141,12 @@ def test_the_command_line_refuses_before_any_run_and_shows_a_crash(folder):
     line = f"{PYTHON} plays.py {{env_id}} raise"
     done = run_cli("sweep", "aggregate", "--command", line, "--sizes", 12, "--seeds", 1, "--out", "out")
     assert done.returncode == 1 and "return 0.0" in done.stderr and "ValueError: on purpose" in done.stderr
+
+
+def test_a_long_traceback_is_kept_whole():
+    frames = ["Traceback (most recent call last):", "my line", *["a library's"] * 50, "ValueError"]
+    error = with_last_lines("It exited with code 1.", "\n".join(["earlier", *frames, ""]))
+    assert error.splitlines()[1:] == frames
 
 
 def idle(task):

@@ -105,7 +105,8 @@ class Run:
                 one_of("cost", unit, [*COSTS, *self.recorded_costs])
             except InputError as error:
                 raise InputError(
-                    f"{error}. That is what a solved run of {self.spec.agent} recorded"
+                    f"{error}. That is what a solved run of {self.spec.agent} recorded. The winning step "
+                    "ends a run at once, so record the cost before each step or check"
                 ) from None
 
     @property

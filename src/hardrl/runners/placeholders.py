@@ -28,7 +28,10 @@ _HALF = re.compile(rf"(?<!\$)\{{ *({'|'.join(_VALUES)})\b|(?<![^ =])({'|'.join(_
 def view_options(words: Sequence[str]) -> Options:
     """Those that `{env_id:...}` gives. A placeholder that is misspelt or unfinished is refused."""
     if half := _HALF.search(" ".join(_PLACEHOLDER.sub("", word) for word in words)):
-        raise InputError(f"{half[0]} is no whole placeholder. Write one without spaces, as in {{seed}}")
+        raise InputError(
+            f"{half[0]} is no whole placeholder. One has both braces and no space, and its options follow a "
+            "colon: {seed}, {env_id:reward=clauses}"
+        )
     views = []
     for word in words:
         for match in (match for match in _PLACEHOLDER.finditer(word) if not match["escape"]):
@@ -40,6 +43,8 @@ def view_options(words: Sequence[str]) -> Options:
                 views.append(parse_spec(f"{name},{match['options'] or ''}")[1])
             elif match["options"] is not None:
                 raise InputError(f"only {{env_id}} takes options, and {match[0]} has some")
+    if not views and any("${env_id}" in word for word in words):
+        raise InputError("write {env_id} without the dollar sign: no shell reads a command")
     if any(view != views[0] for view in views):
         raise InputError("every {env_id} of a command must have the same options")
     return views[0] if views else {}

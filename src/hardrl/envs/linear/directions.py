@@ -61,7 +61,7 @@ class Directions(FixedHorizon, LinearProblem):
         self.horizon = whole_number("horizon", size if horizon is None else horizon, most=_LARGEST)
         secret = 2 * instance_stream("directions", size, instance).integers(2, size=count) - 1
         self.model, self.start = DirectionsModel(secret, self.horizon), np.zeros(_SUMS + count, np.int64)
-        high = np.int16([self.horizon, max(count - 1, 1), *[self.horizon] * count])
+        high = np.array([self.horizon, max(count - 1, 1), *[self.horizon] * count], np.int16)
         self.raw_space = spaces.Box(np.where(np.arange(len(high)) < _SUMS, 0, -high), high, dtype=np.int16)
 
     def as_batch(self, observation: Observation) -> tuple[Array, bool]:

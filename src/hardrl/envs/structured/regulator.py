@@ -102,7 +102,7 @@ class Regulator(FixedHorizon):
             rng.permutation(count), np.append(1.0, np.cumprod(signs)), powers, steered
         )
         self.start = np.append(0, first.view(np.int64))
-        low, high = np.float32([[0, self.horizon], *[[-_BOUND, _BOUND]] * count]).T
+        low, high = np.array([[0, self.horizon], *[[-_BOUND, _BOUND]] * count], np.float32).T
         self.raw_space = spaces.Box(low, high)
 
     def as_batch(self, observation: Observation) -> tuple[Array, bool]:

@@ -95,12 +95,13 @@ class Factored(ModelBased):
             q = q[..., 0]
             if level in self._rewards:
                 sums = self._rewards[level][:, self._rows(states, self._reward_parents)]
-                q, tries = q + self._best_reward(*sums, z), tries + sums[0]
+                q, tries = q + self._best_reward(sums, z), tries + sums[0]
             values = q.max(axis=1)
             tables.append(q + _TIE / (1 + tries))
         return lambda observations: self._look_up(tables[::-1], observations.astype(int))
 
-    def _best_reward(self, visits: Array, total: Array, squares: Array, z: float) -> Array:
+    def _best_reward(self, sums: Array, z: float) -> Array:
+        visits, total, squares = sums
         spread, count = self._highest - self._lowest, np.maximum(visits, 1)
         mean, largest = total / count, max(self._highest, spread)
         bound = mean + radius(np.sqrt(np.maximum(squares / count - mean**2, 0)), count, z, spread)
