@@ -85,7 +85,9 @@ def test_every_built_in_agent_checks_its_annotation():
 
 
 def test_some_family_offers_each_capability():
-    tasks = [hardrl.make_task(name, 4) for name in ("aggregate", "flip", "linear-mixture")]
+    tasks = [
+        hardrl.make_task(name, 4) for name in ("aggregate", "flip", "linear-mixture", "factored", "regulator")
+    ]
     for name, protocol in vars(capabilities).items():
         if name.startswith("Has") and protocol.__module__ == capabilities.__name__:
             assert capabilities.required_names(protocol)

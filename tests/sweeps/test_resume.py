@@ -79,7 +79,7 @@ def test_crashes_and_shorter_time_limits_are_tried_again(tmp_path):
     file = write(tmp_path / "mine.py", "def train(task): 1 / 0")
     agents, settings = [f"{file}:train"], {"sizes": [2], "seeds": 1, "out": tmp_path / "out"}
     assert hardrl.sweep("aggregate", agents, **settings).runs["status"][0] == "crashed"
-    write(file, "import time\ndef train(task): time.sleep(0.4)")
+    write(file, "import time\ndef train(task): task.make_env(), time.sleep(0.4)")
     timed_out = hardrl.sweep("aggregate", agents, timeout=0.2, **settings).runs
     assert timed_out["status"][0] == "timeout"
     assert hardrl.sweep("aggregate", agents, timeout=0.2, **settings).runs.equals(timed_out)

@@ -36,5 +36,5 @@ def _options(function: Function, leading: int) -> str:
 def _entry(name: str, documented: object, *details: str) -> None:
     summary = (inspect.getdoc(documented) or "").partition("\n")[0]
     for number, line in enumerate([summary, *filter(None, details)]):
-        indent = f"  {'' if number else name:<19}"
+        indent = f"  {'' if number else name:<18} "
         print(textwrap.fill(line, 110, initial_indent=indent, subsequent_indent=" " * 23) or indent)
