@@ -8,7 +8,14 @@ from hardrl.analysis.chance import exact_chance
 from hardrl.growth.chance import Chance
 from hardrl.growth.runs import Runs, grows_more_frequent
 from hardrl.growth.verdict import Case
+from hardrl.records.plans import Plan
 from hardrl.records.runs import Run, Status
+
+
+def without_paired(runs: Sequence[Run], plan: Plan | None) -> list[Run]:
+    """The runs behind a verdict. Those that were added for comparisons depend on the other agents."""
+    added = set(plan.paired_runs) if plan else set()
+    return [run for run in runs if run.spec[1:3] not in added]
 
 
 def as_arrays(runs: Sequence[Run], cost: str) -> Runs:

@@ -4,15 +4,24 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hardrl.analysis.advice import Advice
+from hardrl.analysis.cases import without_paired
 from hardrl.analysis.chance import find_chance
+from hardrl.analysis.comparison import Comparison
+from hardrl.analysis.contrasts import Contrasts, contrast
+from hardrl.analysis.criterion import criterion
 from hardrl.analysis.diagnosis import diagnose
+from hardrl.analysis.labels import short_labels
+from hardrl.analysis.medians import median_interval
+from hardrl.analysis.pairs import Outcomes, PairedRuns, outcomes, shuffled
 from hardrl.analysis.verdicts import judge_agent
+from hardrl.errors import InputError
 from hardrl.growth import Growth, median_cost
 from hardrl.growth.chance import Chance
 from hardrl.options import one_of
@@ -37,6 +46,7 @@ class SizeSummary:
     runs: int
     solved: int
     median: float | None  # Kaplan-Meier; None where over half of the runs are censored
+    median_interval: tuple[float, float | None] | None  # 95%; None under 6 runs, or for an unbounded end
     chance: float | None
     keys_right: float | None
     new_attempts: float | None
@@ -55,6 +65,9 @@ class AgentSummary:
     diagnosis: str
     options: list[str]  # the environment options that it chose
     crashes: dict[str, int]  # traceback -> how many runs ended in it
+    name: str  # the label, printable and short
+    runs: list[Run]
+    paired: int  # runs that were added for comparisons, and are not behind the verdict
 
     @property
     def largest_solved(self) -> int | None:
@@ -73,6 +86,41 @@ class Analysis:
     def settings(self) -> Options:
         return self.record.settings
 
+    @property
+    def criterion(self) -> str | None:
+        return criterion(self.settings)
+
+    @cached_property
+    def contrasts(self) -> Contrasts:
+        compared = self.agents if self.settings["has_verdict"] and len(self.agents) > 1 else []
+        return contrast(self._outcomes(compared), self.cost)
+
+    def compare(self, a: str, b: str) -> Comparison:
+        """Each agent by its label, or by the short name that the report gives it."""
+        first, second = self._agent(a), self._agent(b)
+        if first is second:
+            raise InputError(f"a comparison takes two different agents, not {a!r} twice")
+        if not self.settings["has_verdict"]:
+            raise InputError(f"runs on {self.settings['family']} have no cost to compare, only a value error")
+        try:
+            return PairedRuns(first.label, second.label, self._outcomes([first, second]), self.cost).compare()
+        except InputError as error:
+            raise InputError(f"cannot compare {a!r} with {b!r}: {error}") from None
+
+    @property
+    def has_seeds(self) -> bool:
+        return bool(self.settings.get("table_has_seeds", True))
+
+    def _outcomes(self, agents: Sequence[AgentSummary]) -> dict[str, Outcomes]:
+        found = {agent.label: outcomes(agent.runs, self.cost) for agent in agents}
+        return found if self.has_seeds else {label: shuffled(own, label) for label, own in found.items()}
+
+    def _agent(self, label: str) -> AgentSummary:
+        by_name = [agent for agent in self.agents if label in (agent.label, agent.name)]
+        if not by_name:
+            one_of("agent", label, self.record.agents)
+        return by_name[0]
+
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
         shared = {
@@ -80,7 +128,13 @@ class Analysis:
         }
         return {
             "agents": {agent.label: self._agent_json(agent) for agent in self.agents},
+            "comparisons": [one.to_dict() for one in self.contrasts.made],
+            "not_compared": [
+                {"a": a, "b": b, "reason": reason} for (a, b), reason in self.contrasts.refused.items()
+            ],
             "cost": self.cost,
+            "until": self.settings.get("until"),
+            "criterion": self.criterion,
             **shared,
             "versions": {**self.settings["versions"], **self.record.libraries},
         }
@@ -93,9 +147,13 @@ class Analysis:
             **(agent.growth.to_dict() if agent.growth else blank),
             "next_command": (agent.advice.command or None) if agent.advice else None,
             "next_episodes": agent.advice.episodes if agent.advice else None,
+            "short_label": agent.name,
             "diagnosis": agent.diagnosis,
             "statuses": agent.statuses,
-            "sizes": [asdict(row) for row in agent.sizes],
+            "sizes": [
+                asdict(row) | {"median_interval": row.median_interval and list(row.median_interval)}
+                for row in agent.sizes
+            ],
         }
 
 
@@ -118,11 +176,12 @@ def analyse(record: Record, cost: str) -> Analysis:
     rows: dict[str, list[int]] = defaultdict(list)
     for row, run in enumerate(record.runs):
         rows[run.spec.agent].append(row)
-    agents = []
+    agents, names = [], short_labels(record.agents)
     for label in record.agents:
         runs = [record.runs[row] for row in rows[label]]
+        own = without_paired(runs, record.plans.get(label))
         judged = (
-            judge_agent(record, runs, cost, chance, luck) if record.settings["has_verdict"] and runs else None
+            judge_agent(record, own, cost, chance, luck) if record.settings["has_verdict"] and own else None
         )
         agents.append(
             AgentSummary(
@@ -133,9 +192,12 @@ def analyse(record: Record, cost: str) -> Analysis:
                 dict(Counter(run.status.shown for run in runs)),
                 sum(run.cut_at_cap for run in runs),
                 _by_size(numbers.iloc[rows[label]], chance),
-                diagnose(runs, judged.growth) if judged else "",
+                diagnose(own, judged.growth) if judged else "",
                 sorted({f"{name}={value}" for run in runs for name, value in run.options.items()}),
                 dict(Counter(run.error for run in runs if run.status is Status.CRASHED).most_common()),
+                names[label],
+                runs,
+                len(runs) - len(own),
             )
         )
     return Analysis(record, cost, table, chance, agents)
@@ -176,6 +238,7 @@ def _by_size(runs: pd.DataFrame, chance: Chance) -> list[SizeSummary]:
             len(rows),
             int(solved[rows].sum()),
             median_cost(costs[rows], solved[rows]),
+            median_interval(costs[rows], solved[rows]),
             None if size in chance.lower_bounds else _finite(chance.costs.get(size)),
             **{name: _finite(value) for name, value in averages[size].items()},
         )

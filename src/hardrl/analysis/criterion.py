@@ -1,0 +1,13 @@
+"""What ended a solved run, in words."""
+
+from hardrl.records.criteria import parse_until
+from hardrl.types import Options
+
+
+def criterion(settings: Options) -> str | None:
+    """It completes "episodes to ...". None for runs that were made elsewhere, or that have no verdict."""
+    if settings.get("table") or not settings["has_verdict"]:
+        return None
+    if (until := parse_until(settings.get("until"))) is None:
+        return "the first success"
+    return f"{until.text.partition('/')[0]} success over {until.span:,} episodes"
