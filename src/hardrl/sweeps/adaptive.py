@@ -6,6 +6,7 @@ A round depends only on the rounds before it, so neither the number of workers n
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hardrl.analysis.cases import without_paired
 from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import Run, RunSpec, last_line
 from hardrl.sweeps.history import History
@@ -22,7 +23,8 @@ def adaptive_planner(
             history.make_spare(agent)
         plan = history.plans.get(agent)
         if plan is None or (plan.cost, plan.budget) != (cost, history.budget):
-            history.save_plan(agent, Plan(cost, history.budget, ladder[-1]))
+            paired = plan.paired_runs if plan else ()
+            history.save_plan(agent, Plan(cost, history.budget, ladder[-1], paired_runs=paired))
     return RoundsPlanner({agent: _rounds(agent, ladder, history) for agent in agents})
 
 
@@ -31,23 +33,29 @@ def _rounds(agent: str, ladder: Sequence[int], history: History) -> Rounds:
     yield [run.spec for run in unfinished]
     plan, spare = history.plans[agent], history.spare_runs(agent)
     if plan.stage in (Stage.EXHAUSTED, Stage.BLOCKED) and any(
-        _ended_otherwise(run, history) for run in unfinished
+        _ended_otherwise(run, history) for run in without_paired(unfinished, plan)
     ):
-        plan = Plan(plan.cost, plan.budget, ladder[-1])  # What held it back is gone.
+        # What held it back is gone.
+        plan = Plan(plan.cost, plan.budget, ladder[-1], paired_runs=plan.paired_runs)
     while True:
         if plan.stage is Stage.OPEN and plan.next_runs:
             specs = [RunSpec(agent, *run) for run in plan.next_runs]
-            yield [
-                spec
-                for spec in specs
-                if not history.get(spec)
-                and not any(history.reuse(spec, run) for run in spare if run.spec[:3] == spec[:3])
-            ]
+            yield [spec for spec in specs if not history.get(spec) and not history.reuse_any(spec, spare)]
             plan = _after_round(plan, specs, ladder, history)
-        plan = next_round(plan, history.runs(agent), ladder)
+        plan = _take_over_paired(agent, next_round(plan, history.planned_runs(agent), ladder), history)
         history.save_plan(agent, plan)
         if plan.stage is not Stage.OPEN:
             return
+
+
+def _take_over_paired(agent: str, plan: Plan, history: History) -> Plan:
+    """A plan that has reopened may ask for a run that a comparison has made, perhaps with another cap."""
+    asked = {run[:2]: RunSpec(agent, *run) for run in plan.next_runs if plan.stage is Stage.OPEN}
+    for spec in (asked[key] for key in plan.paired_runs if key in asked):
+        if earlier := history.get(spec):
+            history.remove(spec)
+            history.reuse(spec, earlier)
+    return replace(plan, paired_runs=tuple(key for key in plan.paired_runs if key not in asked))
 
 
 def _ended_otherwise(earlier: Run, history: History) -> bool:
@@ -57,7 +65,7 @@ def _ended_otherwise(earlier: Run, history: History) -> bool:
 
 def _after_round(plan: Plan, specs: list[RunSpec], ladder: Sequence[int], history: History) -> Plan:
     """Count the round. If the family could not be built at a new size, its ladder ends below that size."""
-    runs = history.runs(specs[0].agent)
+    runs = history.planned_runs(specs[0].agent)
     latest = [run for spec in specs if (run := history.get(spec))]
     plan = replace(
         plan,

@@ -1,8 +1,10 @@
 """The stored runs and plans, as planners look them up and add to them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
+from hardrl.analysis.cases import without_paired
 from hardrl.records.plans import Plan
 from hardrl.records.runs import Run, RunSpec, Status
 from hardrl.records.store import Store
@@ -23,6 +25,10 @@ class History:
     def runs(self, agent: str) -> list[Run]:
         """By size and seed, so that nothing depends on the order in which they finished."""
         return [run for _, run in sorted(self._runs[agent, False].items())]
+
+    def planned_runs(self, agent: str) -> list[Run]:
+        """Without those that were added for comparisons."""
+        return without_paired(self.runs(agent), self.plans.get(agent))
 
     def get(self, spec: RunSpec) -> Run | None:
         """The stored run of that agent, size and seed, whatever its cap."""
@@ -47,6 +53,9 @@ class History:
         """Store `earlier` as the result of `spec`, if it foretells that result."""
         run = earlier and earlier.reused_for(spec, self.budget, self.timeout)
         return self.add(run) if run and run != self.get(spec) else run
+
+    def reuse_any(self, spec: RunSpec, spare: Iterable[Run]) -> bool:
+        return any(self.reuse(spec, run) for run in spare if run.spec[:3] == spec[:3])
 
     def remove(self, spec: RunSpec) -> None:
         del self._group(spec)[spec[1:3]]

@@ -58,10 +58,14 @@ class Tracker:
             ]
             # A round has as few as two runs, so one agent cannot count on more workers than that.
             seconds = max(sum(left) / workers, max(left, default=0) / 2) if self._can_guess(plans) else None
+            seconds = seconds if left else self._at_the_pace_so_far(workers)  # Runs for comparisons follow.
         else:
-            odds, runs_left = self._fit_grid(), study.waiting + len(study.running)
-            seconds = runs_left * self._wall_seconds / self._finished / workers if self._finished else None
+            odds, seconds = self._fit_grid(), self._at_the_pace_so_far(workers)
         return Progress(self._finished, list(study.running), odds, seconds, is_planned)
+
+    def _at_the_pace_so_far(self, workers: int) -> float | None:
+        runs_left = self._study.waiting + len(self._study.running)
+        return runs_left * self._wall_seconds / self._finished / workers if self._finished else None
 
     def _can_guess(self, plans: dict[str, Plan]) -> bool:
         """The two verdicts cost vastly different amounts, so a guess waits a while for the odds to lean."""

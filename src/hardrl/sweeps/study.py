@@ -1,7 +1,7 @@
 """A sweep as questions and answers: ask for a run, and tell its result."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hardrl.records.plans import Stage
 from hardrl.records.runs import COSTS, UNIFORM_AGENT, Run, RunSpec, Status
@@ -9,6 +9,7 @@ from hardrl.sweeps.adaptive import adaptive_planner
 from hardrl.sweeps.chance import chance_rounds
 from hardrl.sweeps.grid import GridPlanner
 from hardrl.sweeps.history import History
+from hardrl.sweeps.pairing import pairing_planner
 from hardrl.sweeps.planner import Planner, Rounds, RoundsPlanner
 
 
@@ -65,7 +66,10 @@ class Study:
         design, history = self.design, self.history
         if design.seeds is None:
             yield adaptive_planner(design.agents, design.sizes, design.cost, history)
+            if len(design.agents) > 1:
+                yield pairing_planner(design.agents, design.sizes, history)
         else:
+            self._count_paired_runs()
             yield GridPlanner(
                 design.agents,
                 design.sizes,
@@ -76,9 +80,15 @@ class Study:
             yield RoundsPlanner({agent: self._under_a_smaller_budget(agent) for agent in design.agents})
             self._drop_overtaken_plans()
         if design.has_verdict:
-            runs = [run for agent in design.agents for run in history.runs(agent)]
+            runs = [run for agent in design.agents for run in history.planned_runs(agent)]
             unit = design.cost if design.cost in COSTS else "episodes"  # Random play records no other.
             yield RoundsPlanner({UNIFORM_AGENT: chance_rounds(runs, unit, history)})
+
+    def _count_paired_runs(self) -> None:
+        """A grid asks for the runs that were added for comparisons, so from now on verdicts read them."""
+        for agent in self.design.agents:
+            if (plan := self.history.plans.get(agent)) and plan.paired_runs:
+                self.history.save_plan(agent, replace(plan, paired_runs=()))
 
     def _drop_overtaken_plans(self) -> None:
         """A plan that has not passed its check holds back the verdict, until a grid goes at least as far."""
