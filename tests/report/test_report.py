@@ -3,20 +3,26 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from rich.console import Console
 
+from hardrl import InputError, InputWarning
 from hardrl.analysis.summary import analyse
 from hardrl.api import Result
 from hardrl.records.runs import Run, RunSpec, Status
 from hardrl.records.store import Record
+from hardrl.report import comparisons
 from hardrl.report.canvas import COLOURS
 from hardrl.report.claims_report import write_claims_report
-from hardrl.report.files import write_report
+from hardrl.report.files import check_holds_no_other_report, write_report
 from hardrl.report.findings import Check, Finding, Plot, Series
+from hardrl.report.latex import escape, latex_tables
+from hardrl.report.plots import draw_plots
+from hardrl.report.stamps import is_ours
 from hardrl.report.terminal import print_analysis
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "_[red]$x^{$[/red]", "\x1b[2J\r@{{ 7*7 }}", "代理" + "w" * 90]
@@ -52,7 +58,8 @@ def analysed(runs, cost="episodes", **settings):
 
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
-    details = {"diagnostics": {"+column": "-2+3", "number": -1.5}, "regret_curve": [(1, 0.5), (30, 12.0)]}
+    details = {"diagnostics": {"+column": "-2+3", "number": -1.5}, "output": "\x1b[2Jhi"}
+    details["curves"] = {AWKWARD[0]: [(1, 0.5), (30, 12.0)], AWKWARD[2]: [(1, 1.0)]}
     crash = Run(
         RunSpec(AWKWARD[-1], 14, 0), Status.CRASHED, error="Traceback\n</pre><script>alert(2)</script>"
     )
@@ -70,7 +77,7 @@ def test_text_stays_text_in_every_file_and_in_the_terminal(awkward):
     assert (rows[0]["'+column"], rows[0]["number"]) == ("'-2+3", "-1.5")
     assert list(json.loads((folder / "summary.json").read_text())["agents"]) == AWKWARD
     drawn = {element.text for element in ElementTree.parse(folder / "growth.svg").iter()}
-    assert drawn >= set(AWKWARD[:3])
+    assert drawn >= {agent.name for agent in analysis.agents} > set(AWKWARD[1:3])
     assert AWKWARD[2] in repr(Result(analysis)) and "\x1b" not in repr(Result(analysis))
     for page in ((folder / "report.html").read_text(), Result(analysis)._repr_html_()):
         assert "<script" not in page and "<img src=x" not in page and "&lt;script&gt;" in page
@@ -161,3 +168,107 @@ def test_a_sweep_with_next_to_nothing_still_has_a_report(tmp_path, runs, has_ver
     write_report(analyse(Record(SETTINGS | {"has_verdict": has_verdict}, ["a"], runs), "episodes"), tmp_path)
     verdict = json.loads((tmp_path / "summary.json").read_text())["agents"]["a"]["verdict"]
     assert verdict == ("inconclusive" if has_verdict else None)
+
+
+def one_size(agent, **details):
+    return [run for run in guessing(agent, **details) if run.spec.size == 4]
+
+
+def test_the_plot_shows_medians_with_intervals_lower_bounds_and_a_bare_fit():
+    analysis = analysed(guessing("a"), bellman_bound=False)
+    axes, rows = Result(analysis).plot().axes[0], analysis.agents[0].sizes
+    fit, medians, _, bounds, _ = axes.lines
+    band, bars, *_ = axes.collections
+    assert fit.get_marker() == "None" and band.get_paths()[0].contains_point(fit.get_xydata()[40])
+    assert medians.get_xydata().tolist() == [[row.size, row.median] for row in rows[:4]]
+    assert [tuple(bar[:, 1]) for bar in bars.get_segments()] == [row.median_interval for row in rows[:4]]
+    assert bounds.get_marker() == "^" and [12, 1000] in bounds.get_xydata().tolist()
+
+    few = one_size("a")[:3]
+    (span,) = Result(analysed(few)).plot().axes[0].collections[-1].get_segments()
+    assert span[:, 1].tolist() == sorted(run.episodes for run in few)[::2]
+
+
+@pytest.mark.parametrize(("total", "is_drawn"), [(lambda n: n, False), (lambda n: n**0.5, True)])
+def test_regret_is_drawn_only_if_it_says_more_than_the_count(total, is_drawn):
+    curve = [(n, float(total(n))) for n in (1, 2, 4, 8, 16)]
+    assert ("regret" in draw_plots(analysed(one_size("a", regret_curve=curve)))) == is_drawn
+
+
+def test_every_output_names_the_criterion(tmp_path):
+    curves = {"success": [(1, 0.0), (9, 0.5)], "return": [(1, -1.0), (9, 0.5)]}
+    analysis, words = analysed(one_size("a", curves=curves), until="90%/50"), "90% success over 50 episodes"
+    write_report(analysis, tmp_path)
+    files = ("report.html", "summary.json", "table.tex", "growth.svg", "learning.svg")
+    for text in (
+        repr(Result(analysis)),
+        Result(analysis)._repr_html_(),
+        *((tmp_path / f).read_text() for f in files),
+    ):
+        assert words in text and "first success" not in text
+    assert "episodes that succeed" in (tmp_path / "learning.svg").read_text()
+
+
+def test_the_report_says_each_thing_once():
+    labels = [f"experiments/agents/mine.py:train,noise={noise}" for noise in (0.1, 0.2, 0.3)]
+    runs = [run for label in labels for run in guessing(label, chance_episodes=1e9)]
+    result = Result(analysed(runs))
+    growth, text = result.growth[labels[0]], " ".join(repr(result).split())
+    assert "the odds are" in growth.reason and "faster than chance" in growth.chance_note
+    assert "the odds are" not in text and "faster than chance" not in text
+    assert text.count("Learning that starts later") == text.count(labels[0]) == 1
+    assert result.compare("train,noise=0.1", labels[1]).a == labels[0]
+
+
+def test_many_agents_are_each_set_against_the_first_that_solved_anything():
+    idle = [Run(RunSpec("idle", 4, seed), Status.BUDGET, 1000) for seed in range(20)]
+    analysis = analysed([*idle, *(run for agent in "abcdefg" for run in one_size(agent))])
+    rows = comparisons.rows(analysis)
+    assert [row[:3] for row in rows[:2]] == [["idle", "a", "costs more"], ["b", "a", "no clear difference"]]
+    first = analysis.contrasts.made[0]
+    assert len(rows) == 7 and first.adjusted_p == pytest.approx(7 * first.comparison.p_value)
+
+
+def test_what_runs_printed_is_in_one_file_under_their_names(awkward):
+    lines = (awkward[1] / "run-output.txt").read_text(encoding="utf-8").splitlines()
+    assert lines[1:3] == [f"==> {AWKWARD[0]}, size 2, seed 0: solved <==", "\\x1b[2Jhi"]
+    assert len(lines) == 1 + 2 * 500
+
+
+def test_a_report_replaces_only_its_own_files(tmp_path):
+    write_report(analysed(one_size("first", output="hi", curves={"loss": [(1, 2.0)]})), tmp_path)
+    assert all(is_ours(file) for pattern in ("l*", "table.tex", "*.txt") for file in tmp_path.glob(pattern))
+    mine = {
+        "table.tex": (tmp_path / "table.tex").read_bytes() + b"% mine",
+        "learning.png": b"",
+        "logged.pdf": b"a",
+    }
+    for name, content in mine.items():
+        (tmp_path / name).write_bytes(content)
+    with pytest.warns(InputWarning, match=r"learning\.png, table\.tex"):
+        write_report(analysed(one_size("second")), tmp_path)
+    assert {name: (tmp_path / name).read_bytes() for name in mine} == mine
+    assert "second" in (tmp_path / "learning.svg").read_text()
+    assert not (tmp_path / "logged.svg").exists() and not (tmp_path / "run-output.txt").exists()
+    assert "table.tex" not in (tmp_path / "report.html").read_text()
+    with pytest.raises(InputError, match=r"table\.tex"):
+        check_holds_no_other_report(tmp_path)
+
+
+TEX_LABELS = ["a_b%&", "[\\~^$#{}<>|]", '*"`--lr', "é ß Ğ λ я 代 🙂", "x\n\\input{y}" + "z" * 30]
+
+
+def test_labels_are_escaped_for_latex():
+    assert escape("a_b%&") == r"a\_b\%\&" and escape("é--λ") == r"\'{e}-{}-$\lambda$"
+    assert not re.search(r"(?<!\\)[~^$#<>|]", escape(TEX_LABELS[1]))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_the_tables_compile(tmp_path):
+    tables = latex_tables(analysed(run for label in TEX_LABELS for run in one_size(label)))
+    (tmp_path / "table.tex").write_text(tables, encoding="utf-8")
+    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    (tmp_path / "paper.tex").write_text(paper)
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout

@@ -56,15 +56,27 @@ class Growth:
 
     def predict(self, sizes: ArrayLike, law: str | None = None) -> Floats | None:
         """The fitted median cost, under `law` or else the likelier one. None if there is no fit."""
+        points, posterior = size_column(np.ravel(sizes)), self._under(law)
+        if posterior is None:
+            return None
+        return np.exp(np.minimum(posterior.log_median(points), LARGEST_LOG)).reshape(np.shape(sizes))
+
+    def band(self, sizes: ArrayLike, law: str | None = None) -> Floats | None:
+        """The lower and upper ends [2, ...] of a 95% interval around `predict`, if that law holds."""
+        points, posterior = size_column(np.ravel(sizes)), self._under(law)
+        if posterior is None:
+            return None
+        ends = np.quantile(posterior.sample_log_medians(points), (0.025, 0.975), axis=0)
+        return np.exp(np.minimum(ends, LARGEST_LOG)).reshape(2, *np.shape(sizes))
+
+    def _under(self, law: str | None) -> Posterior | None:
         if law not in (None, "exponential", "polynomial"):
             raise InputError(f"law must be 'exponential' or 'polynomial', not {law!r}")
-        points, posterior = size_column(np.ravel(sizes)), self._posterior
-        if posterior is None:
+        if (posterior := self._posterior) is None:
             return None
         is_exponential = posterior.curves.kind == Kind.EXPONENTIAL
         wants_exponential = law == "exponential" if law else posterior.weights @ is_exponential > 0.5
-        log_medians = posterior[is_exponential == wants_exponential].log_median(points)
-        return np.exp(np.minimum(log_medians, LARGEST_LOG)).reshape(np.shape(sizes))
+        return posterior[is_exponential == wants_exponential]
 
     def to_dict(self) -> dict[str, Any]:
         """The public fields, as strict JSON holds them."""

@@ -147,6 +147,12 @@ class Posterior:
         likely = self[self.weights > 1e-3 / len(self.weights)]
         return likely.weights @ (likely.curves.log_shapes(sizes) + likely.log_factors[:, None])
 
+    def sample_log_medians(self, sizes: Floats, count: int = 1000) -> Floats:
+        """Equally likely curves [S, K], the same ones on every call."""
+        rows = np.searchsorted(np.cumsum(self.weights), (np.arange(count) + 0.5) / count)
+        log_factors = np.random.default_rng(0).normal(self.log_factors[rows], self.factor_errors[rows])
+        return self.curves[rows].log_shapes(sizes) + log_factors[:, None]
+
     def quantiles(self, values: Floats, shares: tuple[float, ...]) -> list[float]:
         """Of one value [C] for each curve."""
         order = np.argsort(values)

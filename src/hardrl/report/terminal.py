@@ -8,11 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from hardrl.analysis.summary import Analysis
-from hardrl.options import printable
-from hardrl.report import overview
+from hardrl.report import comparisons, overview
 from hardrl.report.findings import Finding
+from hardrl.report.notes import notes
 
-_LONGEST_WORD = 24
+_LONGEST_WORD, _FIRST_PART = 24, 4
+_SQUEEZE = 1.1  # A table that is this much too wide still reads well with a few cells wrapped.
 _STYLES = {
     "polynomial": "bold blue",
     "exponential": "bold dark_orange",
@@ -37,17 +38,35 @@ def plain_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     return table
 
 
+def _print_wide_table(
+    columns: Sequence[str], rows: Sequence[Sequence[str]], names: int, console: Console
+) -> None:
+    """In two parts where it would not fit. Each begins with that many columns of names."""
+    width = sum(max(map(len, cells)) + 2 for cells in zip(columns, *rows, strict=True))
+    if width <= _SQUEEZE * console.width or len(columns) <= _FIRST_PART:
+        console.print(plain_table(columns, rows))
+        return
+    first = [line[:_FIRST_PART] for line in (columns, *rows)]
+    second = [[*line[:names], *line[_FIRST_PART:]] for line in (columns, *rows)]
+    console.print(plain_table(first[0], first[1:]), "", plain_table(second[0], second[1:]))
+
+
 def print_analysis(analysis: Analysis, console: Console) -> None:
     console.print(Text(overview.headline(analysis), style="bold"), end="\n\n")
-    console.print(
-        plain_table(overview.columns(analysis), [overview.row(analysis, agent) for agent in analysis.agents])
-    )
+    _print_wide_table(overview.columns(analysis), overview.rows(analysis), 1, console)
     console.print(Text(f"\n{overview.key(analysis)}", style="dim"))
-    for agent in analysis.agents:
-        if notes := overview.notes(agent):
-            console.print(Text.assemble("\n", (printable(agent.label), "bold"), ": ", " ".join(notes)))
-        if command := overview.next_command(agent):
-            console.print(Text(f"  {command}"), soft_wrap=True)
+    for name, label in overview.full_labels(analysis):
+        console.print(Text(f"{name} is {label}", style="dim"))
+    for note in notes(analysis):
+        console.print(Text.assemble("\n", (note.who, "bold"), ": ", note.text))
+        if note.command:
+            console.print(Text(f"  {note.command}"), soft_wrap=True)
+    if rows := comparisons.rows(analysis):
+        console.print(Text("\nComparison\n", style="bold"))
+        _print_wide_table(comparisons.columns(analysis), rows, 2, console)
+        console.print(Text(f"\n{comparisons.key(analysis)}", style="dim"))
+    for refusal in comparisons.refusals(analysis):
+        console.print(Text(f"\n{refusal}"))
 
 
 def print_finding(name: str, finding: Finding, console: Console) -> None:

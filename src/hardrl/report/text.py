@@ -28,3 +28,21 @@ def chance_text(growth: Growth) -> str:
         return "–"
     below = "< " if growth.chance_bound or ratio < 1e-4 else ""
     return f"{below}{rough(max(ratio, 1e-4))}× at size {figure(size)}"
+
+
+def odds_cell(growth: Growth) -> str:
+    """For the verdict. The reason for an inconclusive one gives the odds where they matter."""
+    if growth.verdict == "inconclusive" or growth.odds is None:
+        return "–"
+    lead = max(growth.odds, 1 / growth.odds)
+    return "> 10⁶:1" if lead > 1e6 else f"{rough(lead)}:1"
+
+
+def span_text(low: float, high: float) -> str:
+    return figure(low) if low == high else f"{figure(low)}–{figure(high)}"
+
+
+def interval_text(interval: tuple[float, float | None] | None) -> str:
+    if interval is None:
+        return "–"
+    return f"≥ {figure(interval[0])}" if interval[1] is None else span_text(interval[0], interval[1])
