@@ -20,6 +20,7 @@ WITH_TESTS_OF_THEIR_OWN = {
 AGENTS_PRINTED = {
     "own_family.py": ["random", "listener"],
     "stable_baselines.py": ["train"],
+    "study.py": ["The cost of scaled rate grows more slowly", "fixed rate & scaled rate & ", "figure.pdf"],
     "text_players.py": ["on_pass", "on_count", "on_which"],
     "vector_loop.py": ["cross_entropy", "with_clause_rewards"],
 }
