@@ -12,6 +12,7 @@ from hardrl.errors import InputError, InputWarning, Stop
 if TYPE_CHECKING:
     from hardrl import agents
     from hardrl.agents.linear.spanner import barycentric_spanner
+    from hardrl.analysis.comparison import Comparison
     from hardrl.api import Result, load_result, sweep
     from hardrl.fitting import fit
     from hardrl.growth import Growth, fit_growth
@@ -24,12 +25,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Cnf", "Growth", "InputError", "InputWarning", "Profile", "Result", "Stop", "Task", "agents", "aggregate",
-    "barycentric_spanner", "command", "fit", "fit_growth", "load_result", "make_task", "profile",
-    "read_dimacs", "sweep", "write_dimacs",
+    "Cnf", "Comparison", "Growth", "InputError", "InputWarning", "Profile", "Result", "Stop", "Task",
+    "agents", "aggregate", "barycentric_spanner", "command", "fit", "fit_growth", "load_result", "make_task",
+    "profile", "read_dimacs", "sweep", "write_dimacs",
 ]  # fmt: skip
 _HOMES = {
     "agents.linear.spanner": ("barycentric_spanner",),
+    "analysis.comparison": ("Comparison",),
     "api": ("Result", "load_result", "sweep"),
     "fitting": ("fit",),
     "growth": ("Growth", "fit_growth"),

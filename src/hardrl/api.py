@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hardrl.analysis.comparison import Comparison
 from hardrl.analysis.summary import Analysis, analyse
 from hardrl.analysis.tables import analyse_table
 from hardrl.errors import InputError
@@ -21,7 +22,7 @@ from hardrl.records.store import read_record
 from hardrl.report.canvas import encode
 from hardrl.report.files import check_holds_no_other_report, write_report
 from hardrl.report.pages import render
-from hardrl.report.plots import draw_plots
+from hardrl.report.plots import draw_main_plot, draw_plots
 from hardrl.report.progress import progress_display
 from hardrl.report.terminal import new_console, print_analysis
 from hardrl.sweeps.driver import execute
@@ -52,9 +53,13 @@ class Result:
                 return run.output
         raise InputError(f"there is no run of {agent!r} at size {size!r} with seed {seed!r}")
 
+    def compare(self, a: str, b: str) -> Comparison:
+        """The cost of agent `a` over that of `b`, on the sizes and seeds that both ran."""
+        return self.analysis.compare(a, b)
+
     def plot(self) -> Figure:
         """The main plot, as a Matplotlib figure to edit or save."""
-        return next(iter(draw_plots(self.analysis).values()))
+        return draw_main_plot(self.analysis)
 
     def __repr__(self) -> str:
         console = new_console()

@@ -30,3 +30,5 @@ class Plan:
     episodes_left: float = 0.0
     steps_left: float = 0.0
     build_error: str = ""  # Why the family could not be built above `top`.
+    # The size and seed of the runs that were added for comparisons. Neither plan nor verdict reads them.
+    paired_runs: tuple[tuple[int, int], ...] = ()

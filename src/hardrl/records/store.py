@@ -196,9 +196,8 @@ def _as_key(read: Input) -> tuple[str, str, str]:
 
 
 def _as_plan(stored: Options) -> Plan:
-    return Plan(
-        **{**stored, "stage": Stage(stored["stage"]), "next_runs": tuple(map(tuple, stored["next_runs"]))}
-    )
+    runs = {name: tuple(map(tuple, stored.get(name, ()))) for name in ("next_runs", "paired_runs")}
+    return Plan(**{**stored, "stage": Stage(stored["stage"]), **runs})
 
 
 def _can_start_over(old: Options, new: Options) -> bool:
