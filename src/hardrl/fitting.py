@@ -13,6 +13,7 @@ from hardrl.analysis.tables import analyse_table
 from hardrl.api import Result
 from hardrl.errors import InputError
 from hardrl.options import printable
+from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import REVISION
 from hardrl.records.store import AgentEntry, Record, open_store, read_record, storage_errors
 from hardrl.report.files import check_holds_no_other_report, write_report
@@ -39,7 +40,8 @@ def fit(
     settings = _settings(found, "a DataFrame" if path is None else printable(path.name), unit)
     order = {label: place for place, label in enumerate(dict.fromkeys(run.spec.agent for run in found.runs))}
     runs = sorted(found.runs, key=lambda run: (order[run.spec.agent], run.spec.size, run.spec.seed))
-    record = Record(settings, list(order), runs)
+    plans = {label: Plan(unit, 0, top, stage=Stage.CHECKED) for label, top in found.plan_tops.items()}
+    record = Record(settings, list(order), runs, plans=plans)
     result = Result(analyse_table(record, unit))
     if folder is not None:
         _store(record, folder)
@@ -74,6 +76,8 @@ def _store(record: Record, folder: Path) -> None:
                 store.adopt(record.settings, {label: AgentEntry("") for label in record.agents})
                 for run in record.runs:
                     store.add(run)
+                for label, plan in record.plans.items():
+                    store.save_plan(label, plan)
                 store.commit(at_once=True)
             Path(draft, "runs.db").replace(folder / "runs.db")
 

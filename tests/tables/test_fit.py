@@ -57,7 +57,14 @@ def test_a_sweeps_table_gives_its_verdicts(swept, cost):
     for source in (folder / "runs.csv", result.runs):
         fitted = hardrl.fit(source, cost=cost)
         assert {label: growth.verdict for label, growth in fitted.growth.items()} == expected
-        assert fitted.runs.equals(result.runs[["agent", "size", "seed", "status", cost]])
+        assert fitted.runs.equals(result.runs[["agent", "size", "seed", "status", cost, f"chance_{cost}"]])
+
+
+def test_a_plans_table_gives_its_verdicts_too(tmp_path):
+    swept = hardrl.sweep("aggregate", ["bellman-hindsight"], out=tmp_path / "plan", jobs=1).growth
+    hardrl.fit(tmp_path / "plan" / "runs.csv", tmp_path / "fit")
+    for fitted in (hardrl.load_result(tmp_path / "fit"), hardrl.fit(tmp_path / "fit" / "runs.csv")):
+        assert fitted.growth == swept and swept["bellman-hindsight"].verdict == "exponential"
 
 
 def test_crashes_give_ups_and_carried_files_count_as_in_the_sweep(swept):

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import Corridor
 
@@ -178,3 +179,25 @@ def test_success_may_be_defined_by_the_return():
     assert set(by_return["status"]) == {"solved"}
     with pytest.raises(hardrl.InputError, match="defines success itself"):
         hardrl.make_task("aggregate", 2, success_return=1)
+
+
+def searches_by_evaluating(task):
+    """Its counted cost is one episode at every size."""
+    for number in range(2**task.size):
+        keys = (number >> np.arange(task.horizon)) & 1
+        if task.evaluate(policy := lambda seen, keys=keys: int(keys[np.count_nonzero(seen[: len(keys)])]), 1):
+            break
+    return policy
+
+
+def test_evaluations_are_no_way_round_the_count():
+    result = hardrl.sweep("aggregate", {"a": searches_by_evaluating}, sizes=[9], seeds=3, jobs=1)
+    assert "`task.evaluate`" in result.growth["a"].reason
+    flat = pd.concat([result.runs.assign(size=2**power) for power in range(1, 8)])
+    assert hardrl.fit(flat).growth["a"].verdict == "inconclusive"
+    assert hardrl.fit(flat.drop(columns="evaluations")).growth["a"].verdict == "polynomial"
+
+
+def test_an_agent_that_makes_an_environment_and_never_steps_it_is_told_so():
+    result = hardrl.sweep("aggregate", [lambda task: task.make_env()], sizes=[2], seeds=1)
+    assert "took no step on its task" in result.growth["<lambda>"].reason

@@ -10,6 +10,7 @@ import numpy as np
 from hardrl import limits
 from hardrl.analysis.diagnosis import seems_stuck
 from hardrl.analysis.forecast import Forecast, per_episode
+from hardrl.envs.registry import TASK_ID
 from hardrl.growth.curves import USUAL_TOP
 from hardrl.growth.verdict import CLEARLY_HIGH_DEGREE, Case, Remedy
 from hardrl.growth.wording import duration, rough
@@ -44,6 +45,8 @@ class Advice:
 def advise(record: Record, runs: Sequence[Run], case: Case, remedy: Remedy) -> Advice:
     if record.table:  # No sweep can continue runs that were made elsewhere.
         return Advice(remedy.value)
+    if not any(run.steps for run in runs) and not any(run.status is Status.BUDGET for run in runs):
+        return Advice(f"It took no step on its task. Check that it trains on task.make_env() or {TASK_ID}.")
     adviser, plan = _Adviser(record, runs, case), record.plans.get(runs[0].spec.agent)
     if plan and plan.stage is Stage.OPEN and plan.cost == case.unit:
         return adviser.priced("To finish the plan", plan.episodes_left, plan.steps_left)

@@ -9,7 +9,7 @@ from hardrl.growth.chance import Chance
 from hardrl.growth.runs import Runs, grows_more_frequent
 from hardrl.growth.verdict import Case
 from hardrl.records.plans import Plan
-from hardrl.records.runs import Run, Status
+from hardrl.records.runs import Run
 
 
 def without_paired(runs: Sequence[Run], plan: Plan | None) -> list[Run]:
@@ -30,7 +30,7 @@ def as_case(
 ) -> Case:
     """`chance` is for comparing with. `luck` is chance in episodes, which a slow growth has to beat."""
     sizes, exact = np.array([run.spec.size for run in runs], float), exact_chance(runs, cost)
-    ended_early = np.array([run.status in (Status.GAVE_UP, Status.CRASHED) for run in runs])
+    ended_early = np.array([run.status.ended_early for run in runs])
     against_luck = None if luck is None else (as_arrays(runs, "episodes"), luck)
     failures_grow = grows_more_frequent(sizes, ended_early)
     return Case(as_arrays(runs, cost), cost, chance or exact, exact, failures_grow, top, against_luck)

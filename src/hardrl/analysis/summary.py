@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 
 from hardrl.analysis.advice import Advice
 from hardrl.analysis.cases import without_paired
-from hardrl.analysis.chance import find_chance
+from hardrl.analysis.chance import exact_chance, find_chance
 from hardrl.analysis.comparison import Comparison
 from hardrl.analysis.contrasts import Contrasts, contrast
 from hardrl.analysis.criterion import criterion
@@ -23,9 +23,10 @@ from hardrl.analysis.pairs import Outcomes, PairedRuns, outcomes, shuffled
 from hardrl.analysis.verdicts import judge_agent
 from hardrl.errors import InputError
 from hardrl.growth import Growth, median_cost
-from hardrl.growth.chance import Chance
+from hardrl.growth.chance import LARGEST_CHANCE, Chance
 from hardrl.options import one_of
-from hardrl.records.runs import COSTS, NO_DATA, RUN_COLUMNS, Run, Status, last_line
+from hardrl.records.plans import Plan, Stage
+from hardrl.records.runs import CHANCE_COLUMNS, COSTS, NO_DATA, PLAN_TOP, RUN_COLUMNS, Run, Status, last_line
 from hardrl.records.store import Record
 from hardrl.types import Options
 
@@ -162,7 +163,7 @@ def analyse(record: Record, cost: str) -> Analysis:
         run.check_has_cost(cost)
     if cost not in COSTS and any(run.steps for run in record.runs):
         one_of("cost", cost, [*COSTS, *sorted({name for run in record.runs for name in run.recorded_costs})])
-    table, every_run = _table(record.runs), [*record.runs, *record.chance_runs]
+    table, every_run = _table(record.runs, record.plans), [*record.runs, *record.chance_runs]
     numbers = table[list(RUN_COLUMNS)].assign(
         **{
             name: pd.to_numeric(table.get(name, np.nan), errors="coerce")
@@ -170,9 +171,9 @@ def analyse(record: Record, cost: str) -> Analysis:
         }
     )
     numbers["cost"] = [run.cost(cost) for run in record.runs]
-    every_run = [] if record.table else every_run  # A table's `random` need not be uniform play.
-    luck = find_chance(every_run, "episodes")
-    chance = luck if cost == "episodes" else find_chance(every_run, cost)
+    find = exact_chance if record.table else find_chance  # A table's `random` need not be uniform play.
+    luck = find(every_run, "episodes")
+    chance = luck if cost == "episodes" else find(every_run, cost)
     rows: dict[str, list[int]] = defaultdict(list)
     for row, run in enumerate(record.runs):
         rows[run.spec.agent].append(row)
@@ -203,14 +204,21 @@ def analyse(record: Record, cost: str) -> Analysis:
     return Analysis(record, cost, table, chance, agents)
 
 
-def _table(runs: Sequence[Run]) -> pd.DataFrame:
+def _table(runs: Sequence[Run], plans: Mapping[str, Plan]) -> pd.DataFrame:
     counts = [
         (*run.spec[:3], run.status.shown, run.episodes, run.steps, run.seconds, run.spec.cap or run.budget)
         for run in runs
     ]
     extras = pd.DataFrame([_extras(run) for run in runs], index=range(len(runs)))
     own = pd.DataFrame(counts, columns=[*RUN_COLUMNS, "cap"]).astype(_TYPES)
-    return pd.concat([own, extras.rename(columns={"cap": "recorded_cap"})], axis=1)
+    tops = {agent: plan.top for agent, plan in plans.items() if plan.stage is Stage.CHECKED}
+    setting = pd.DataFrame(
+        [(run.chance_episodes, run.chance_steps, tops.get(run.spec.agent)) for run in runs],
+        columns=[*CHANCE_COLUMNS, PLAN_TOP],
+        dtype=float,
+    ).clip(upper=LARGEST_CHANCE)
+    renamed = {name: f"recorded_{name}" for name in ("cap", *setting)}
+    return pd.concat([own, extras.rename(columns=renamed), setting.dropna(axis=1, how="all")], axis=1)
 
 
 def _extras(run: Run) -> Options:

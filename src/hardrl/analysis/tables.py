@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hardrl.analysis.summary import AgentSummary, Analysis, analyse
 from hardrl.errors import InputError
-from hardrl.records.runs import Status
+from hardrl.records.runs import CHANCE_COLUMNS, PLAN_TOP, Status
 from hardrl.records.store import Record
 
 _FLAT = (
@@ -26,11 +26,12 @@ def analyse_table(record: Record, cost: str) -> Analysis:
     runs = analysis.runs[["agent", "size", *(["seed"] if settings["table_has_seeds"] else []), "status"]]
     runs = runs.assign(status=runs["status"].replace(renamed))
     runs[cost] = [run.cost(cost) if run.status.is_data else None for run in record.runs]
+    runs = runs.join(analysis.runs.filter([*CHANCE_COLUMNS, PLAN_TOP]))
     agents = [
         replace(
             agent,
             statuses={renamed.get(status, status): count for status, count in agent.statuses.items()},
-            diagnosis=_FLAT if _is_flat(agent) else "",
+            diagnosis=_FLAT if _is_flat(agent) and not (cost == "episodes" and analysis.chance.costs) else "",
         )
         for agent in analysis.agents
     ]

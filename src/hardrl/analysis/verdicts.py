@@ -12,8 +12,10 @@ from hardrl.growth.fit import Growth, all_crashed, describe
 from hardrl.growth.verdict import Case, Remedy, Ruling, judge
 from hardrl.growth.wording import odds_text
 from hardrl.records.plans import Plan, Stage
-from hardrl.records.runs import CARRIED_FILE, Run
+from hardrl.records.runs import CARRIED_FILE, EVALUATIONS, Run
 from hardrl.records.store import Record
+
+_FREE_EVALUATIONS = 10  # for each counted episode
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,11 @@ def judge_agent(record: Record, runs: Sequence[Run], cost: str, chance: Chance, 
         growth = all_crashed(np.array([run.spec.size for run in runs]), cost)
         return Judgement(growth, growth.reason)
     plan = record.plans.get(runs[0].spec.agent)
-    case = as_case(runs, cost, plan.top if plan else 0, chance, None if record.table else luck)
+    case = as_case(
+        runs, cost, plan.top if plan else 0, chance, None if record.table and not luck.costs else luck
+    )
     ruling = _as_far_as_checked(judge(case), case, plan)
-    if file := next(filter(None, (run.diagnostics.get(CARRIED_FILE) for run in runs)), None):
-        finding = (
-            f"Its runs are not independent: each reads {file}, which other runs keep rewriting. That could "
-            "pass for learning, so name the file by `task.size` and `task.seed`, and sweep again."
-        )
+    if finding := _unfair_advantage(runs):
         is_safe = ruling.verdict == "exponential"  # A head start cannot have caused that.
         ruling = (
             Ruling(ruling.verdict, f"{ruling.finding} {finding}")
@@ -47,6 +47,22 @@ def judge_agent(record: Record, runs: Sequence[Run], cost: str, chance: Chance, 
         ruling = Ruling(ruling.verdict, finding, ruling.remedy)
     advice = advise(record, runs, case, ruling.remedy) if ruling.remedy else None
     return Judgement(describe(case, ruling, str(advice or "")), ruling.finding, advice)
+
+
+def _unfair_advantage(runs: Sequence[Run]) -> str:
+    """What may have told the agent more than its counted episodes did, if anything."""
+    if file := next(filter(None, (run.diagnostics.get(CARRIED_FILE) for run in runs)), None):
+        return (
+            f"Its runs are not independent: each reads {file}, which other runs keep rewriting. That could "
+            "pass for learning, so name the file by `task.size` and `task.seed`, and sweep again."
+        )
+    for run in runs:
+        if run.solved and (calls := run.cost(EVALUATIONS)) > _FREE_EVALUATIONS * max(run.episodes, 10):
+            return (
+                f"A run of {run.episodes:,} episodes called `task.evaluate` {calls:,} times. Searching by "
+                "evaluations could pass for learning, so evaluate less often, and sweep again."
+            )
+    return ""
 
 
 def _as_far_as_checked(ruling: Ruling, case: Case, plan: Plan | None) -> Ruling:

@@ -14,6 +14,8 @@ REVISION = 1
 UNIFORM_AGENT = "random"
 COSTS = ("episodes", "steps", "seconds")  # Any number that an agent records can serve as a cost too.
 RUN_COLUMNS = ("agent", "size", "seed", "status", *COSTS)
+# What a verdict needs beside the runs. They end each row of runs.csv, so that `hardrl fit` has them too.
+CHANCE_COLUMNS, PLAN_TOP = ("chance_episodes", "chance_steps"), "plan_top"
 DIAGNOSTICS = ("new_attempts", "late_new_attempts", "keys_right", "keys_gain", "total_regret")
 CUT_EPISODES = "cut_episodes"  # A record of the episodes that did not end by themselves.
 CARRIED_FILE = "carried_file"  # A record of a file in which the run found what other runs had left.
@@ -47,6 +49,11 @@ class Status(StrEnum):
     def is_censored(self) -> bool:
         """Whether the run's cost is a lower bound on what it needed."""
         return self.is_data and self is not Status.SOLVED
+
+    @property
+    def ended_early(self) -> bool:
+        """Whether the agent ended the run, and neither a success nor a limit."""
+        return self in (Status.GAVE_UP, Status.CRASHED)
 
     @property
     def runs_again(self) -> bool:

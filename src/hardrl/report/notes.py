@@ -68,7 +68,7 @@ def _remarks(agent: AgentSummary) -> list[str]:
         ]
     if agent.crashes:
         commonest = last_line(next(iter(agent.crashes)))[:400]
-        said.append(f"{agent.statuses['crashed']:,} of its runs crashed and are no data: {commonest}")
+        said.append(f"{agent.statuses['crashed']:,} of its runs crashed, which gives no data: {commonest}")
     if agent.advice and not agent.advice.command:
         said.append(agent.advice.words())
     return [printable(sentence) for sentence in said if sentence]

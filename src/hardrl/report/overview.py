@@ -74,7 +74,8 @@ def key(analysis: Analysis) -> str:
 
 def _limits(analysis: Analysis) -> str:
     if analysis.record.table:
-        return "Unsolved runs count as lower bounds. A table does not tell what random play costs."
+        unknown = "" if analysis.chance.costs else " The table does not tell what random play costs."
+        return f"Unsolved runs count as lower bounds.{unknown}"
     budget, runs = analysis.settings["budget"], analysis.record.runs
     text = f"Unsolved runs count as lower bounds; the budget is {budget:,} episodes"
     if earlier := sum(run.budget < budget for run in runs):

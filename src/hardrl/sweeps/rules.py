@@ -15,7 +15,7 @@ import numpy as np
 from hardrl.growth.curves import Kind
 from hardrl.growth.verdict import CLEARLY_HIGH_DEGREE, DECISIVE_ODDS, LEAST_SIZES, Remedy, Ruling, judge
 from hardrl.records.plans import Plan, Stage
-from hardrl.records.runs import Run, Status
+from hardrl.records.runs import Run
 from hardrl.sweeps.situation import Situation
 
 Wanted = list[tuple[int, int | None]]  # the size and cap of each run
@@ -166,7 +166,7 @@ def _explore(now: Situation) -> _Round:
 
 def _check_early_endings(now: Situation) -> _Round | Stage:
     """More runs at both ends, as a few crashes or give-ups fall on the large sizes by accident too."""
-    if sum(run.status in (Status.GAVE_UP, Status.CRASHED) for run in now.runs) >= _MOST_EARLY_ENDINGS:
+    if sum(run.status.ended_early for run in now.runs) >= _MOST_EARLY_ENDINGS:
         return Stage.BLOCKED
     high = now.ladder[min(now.forecast.largest_affordable, now.highest_rung)]
     return _Round(_repeated(now.ladder[0], None, _USUAL_MOST_A_ROUND) + _repeated(high, None))

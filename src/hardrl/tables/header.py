@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hardrl.errors import InputError
-from hardrl.records.runs import CARRIED_FILE, RUN_COLUMNS
+from hardrl.records.runs import CARRIED_FILE, CHANCE_COLUMNS, EVALUATIONS, PLAN_TOP, RUN_COLUMNS
 
 COST = "cost"  # The role of whichever column holds the cost. The other roles are their columns' names.
 _NEEDED = ("agent", "size", COST, "solved")
-_OPTIONAL = ("seed", "status")
-_OF_A_SWEEP = (CARRIED_FILE, "crash", "value_error")
+_OPTIONAL = ("seed", "status", *CHANCE_COLUMNS, PLAN_TOP)
+_OF_A_SWEEP = (CARRIED_FILE, EVALUATIONS, "crash", "value_error")
 RESERVED = ("agent", "size", "solved", *_OPTIONAL, CARRIED_FILE)
 _LISTED = 20
 

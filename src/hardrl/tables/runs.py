@@ -3,11 +3,21 @@
 import unicodedata
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hardrl import limits
 from hardrl.errors import InputError, InputWarning
-from hardrl.records.runs import CARRIED_FILE, COSTS, Run, RunSpec, Status
+from hardrl.growth.chance import LARGEST_CHANCE
+from hardrl.records.runs import (
+    CARRIED_FILE,
+    CHANCE_COLUMNS,
+    COSTS,
+    EVALUATIONS,
+    PLAN_TOP,
+    Run,
+    RunSpec,
+    Status,
+)
 from hardrl.tables.cells import Table
 from hardrl.tables.header import COST, RESERVED, plain_name, quoted
 from hardrl.tables.numbers import read_numbers
@@ -25,6 +35,7 @@ class TableRuns:
     runs: list[Run]
     has_seeds: bool
     names_endings: bool  # Without that, the status `budget` means only that a run was not solved.
+    plan_tops: dict[str, int]  # by agent, the largest size that its plan could have run
 
 
 def cost_unit(cost: object) -> str:
@@ -47,6 +58,9 @@ def as_runs(table: Table, unit: str) -> TableRuns:
     costs = _costs(table, unit, statuses)
     # Without seeds, no two runs are known to share an instance.
     seeds = _whole_numbers(table, "seed", every_row, 0, _LARGEST_SEED) if has_seeds else every_row
+    chances, steps_by_chance, tops, calls = (
+        _where_given(table, role) for role in (*CHANCE_COLUMNS, PLAN_TOP, EVALUATIONS)
+    )
     runs: list[Run] = []
     first_rows: dict[RunSpec, int] = {}
     for row, status in enumerate(statuses):
@@ -54,8 +68,28 @@ def as_runs(table: Table, unit: str) -> TableRuns:
         if (first := first_rows.setdefault(spec, row)) != row:
             cause = f"is also the seed of row {table.rows[first]}, which has the same agent and size"
             raise table.fault(row, "seed", f"{cause}. Give each run one row, and each variant its own label")
-        runs.append(_run(table, row, spec, status, unit, costs.get(row, 0)))
-    return TableRuns(runs, has_seeds, names_endings)
+        run = _run(table, row, spec, status, unit, costs.get(row, 0))
+        if unit in ("episodes", "steps") and (row in chances or row in steps_by_chance or row in calls):
+            in_episodes = unit == "episodes"
+            run = replace(
+                run,
+                chance_episodes=chances.get(row) if in_episodes else None,
+                chance_steps=None if in_episodes else steps_by_chance.get(row),
+                diagnostics={**run.diagnostics, EVALUATIONS: int(calls.get(row, 0)) * in_episodes},
+            )
+        runs.append(run)
+    return TableRuns(runs, has_seeds, names_endings, {labels[row]: int(top) for row, top in tops.items()})
+
+
+def _where_given(table: Table, role: str) -> dict[int, float]:
+    """The numbers of an optional column, by row."""
+    rows = [row for row, cell in enumerate(table.columns.get(role, ())) if cell]
+    numbers = read_numbers(table, role, rows, whole=False) if rows else {}
+    most = limits.TABLE_SIZE if role == PLAN_TOP else LARGEST_CHANCE
+    for row, number in numbers.items():
+        if not 1 <= number <= most:
+            raise table.fault(row, role, f"is not between 1 and {most:g}")
+    return numbers
 
 
 def _run(table: Table, row: int, spec: RunSpec, status: Status, unit: str, cost: float) -> Run:
