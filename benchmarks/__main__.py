@@ -26,7 +26,7 @@ def table_row(row: Row) -> str:
 
 
 def main() -> int:
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", PJRT_NPROC="1")
     every = {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])} - NOT_BENCHMARKS
     missed = 0
     for name in sys.argv[1:] or sorted(every):

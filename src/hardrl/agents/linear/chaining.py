@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from hardrl import limits
-from hardrl.agents.arrays import distinct_rows, padded
+from hardrl.agents.arrays import distinct_rows
 from hardrl.agents.giving_up import give_up
 from hardrl.agents.linear.blocks import MOST_DRAWS, SHARE_OF_BUDGET, chain_blocks
 from hardrl.agents.linear.levels import LevelFit, LevelledPolicy
@@ -145,4 +145,7 @@ def _nonzero_features(task: ActionFeatureTask, states: Array) -> tuple[Array, Ar
         columns = np.append(columns, np.setdiff1d(used, columns))
         limits.check_bytes(f"the features of {len(states):,} states", 8 * pairs * len(columns))
         parts.append(features.reshape(-1, features.shape[-1])[:, columns])
-    return columns, np.concatenate([padded(part, len(part), len(columns)) for part in parts])
+    # `np.pad` keeps them in column order, in which the spanner is quicker.
+    return columns, np.concatenate(
+        [np.pad(part, ((0, 0), (0, len(columns) - part.shape[1]))) for part in parts]
+    )
