@@ -95,6 +95,7 @@ def _settings(found: TableRuns, name: str, unit: str) -> Options:
         "has_verdict": True,
         "bellman_bound": False,
         "cost": unit,
+        "until": found.until,
         "revision": REVISION,
         "command": command,
         "commands": [command],

@@ -176,9 +176,9 @@ def test_runs_that_were_cut_before_the_other_agents_costs_show_nothing():
     assert found.p_value == 1 and "no clear difference" in str(found)
 
 
-def test_only_runs_that_pair_and_did_not_crash_are_used():
+def test_only_runs_that_pair_and_did_not_crash_at_once_are_used():
     a = runs_of("a", guesser(0), seeds=range(8))
-    a[-1] = replace(a[-1], status=Status.CRASHED)
+    a[-1] = replace(a[-1], status=Status.CRASHED, episodes=0)
     found = compared(a, runs_of("b", guesser(1), [4, 8, 16], range(2, 30)))
     assert (found.pairs, found.size_range) == (11, (4, 8))
 

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -57,7 +58,26 @@ def test_a_sweeps_table_gives_its_verdicts(swept, cost):
     for source in (folder / "runs.csv", result.runs):
         fitted = hardrl.fit(source, cost=cost)
         assert {label: growth.verdict for label, growth in fitted.growth.items()} == expected
-        assert fitted.runs.equals(result.runs[["agent", "size", "seed", "status", cost, f"chance_{cost}"]])
+        assert fitted.runs.equals(result.runs[fitted.runs.columns]) and f"chance_{cost}" in fitted.runs
+
+
+def test_one_large_batch_of_guesses_is_not_polynomial_in_any_unit():
+    sizes = [size for size in (1, 2, 4, 8, 12, 14) for _ in range(10)]
+    runs = pd.DataFrame({"agent": "a", "size": sizes, "solved": True, "episodes": 2**15})
+    runs = runs.assign(steps=runs["episodes"] * runs["size"], chance_episodes=2.0 ** runs["size"])
+    assert hardrl.fit(runs, cost="steps").growth["a"].verdict == "inconclusive"
+    assert hardrl.fit(runs.drop(columns="chance_episodes"), cost="steps").growth["a"].verdict == "polynomial"
+
+
+def test_an_agent_that_crashes_unless_it_is_lucky_does_not_cost_less():
+    costs = np.random.default_rng(0).geometric(1 / 60, (2, 80))
+    runs = pd.DataFrame({"agent": np.repeat(["a", "b"], 80), "size": 6, "seed": [*range(80)] * 2})
+    crashes = (costs > [[40], [np.inf]]).ravel()
+    runs = runs.assign(
+        episodes=np.where(crashes, 40, costs.ravel()), status=np.where(crashes, "crashed", "solved")
+    )
+    assert hardrl.fit(runs).compare("a", "b").p_value > 0.05
+    assert hardrl.fit(runs[~crashes]).compare("a", "b").p_value < 0.05
 
 
 def test_a_plans_table_gives_its_verdicts_too(tmp_path):

@@ -73,7 +73,12 @@ def test_a_guesser_runs_out_of_budget_where_one_that_repeats_its_success_is_solv
     runs = hardrl.sweep("aggregate", agents, until="90%/50", **settings).runs
     assert runs["status"].tolist() == ["budget"] * 6 + ["solved"] * 12
     assert (runs["episodes"] == np.maximum(runs["first"] + 44, 50))[6:12].all()
-    hardrl.sweep("aggregate", ["random"], until="45/50", **settings)
+    result = hardrl.sweep("aggregate", ["random"], until="45/50", **settings)
+    assert "does not repeat them reliably" in result.summary()["agents"]["random"]["diagnosis"]
+    for one in (result, hardrl.fit(tmp_path / "runs.csv")):
+        assert "90% success over 50" in str(one.compare("random", "resolution"))
+    with pytest.raises(hardrl.InputError, match="another criterion"):
+        hardrl.fit(pd.concat([runs, runs.drop(columns="until").assign(size=5)]))
     for other in (None, "80%/50"):
         with pytest.raises(hardrl.InputError, match="until 90%/50, not until"):
             hardrl.sweep("aggregate", ["random"], until=other, set_aside=True, **settings)
@@ -89,6 +94,13 @@ def test_abandoned_episodes_and_malformed_answers_are_failures():
         assert task.episodes == 60 and not task.solved
 
 
+def test_a_malformed_answer_may_complete_the_first_window():
+    task = hardrl.make_task("aggregate", 2, until="90%/10")
+    answer = "".join(map(str, solve(task.formula).astype(int)))
+    task.make_text().reward([answer] * 9 + ["pass"])
+    assert task.solved
+
+
 def test_a_window_that_the_budget_cannot_hold_is_refused():
     with pytest.raises(hardrl.InputError, match="budget of at least 50"):
         hardrl.make_task("aggregate", 2, budget=49, until="90%/50")
@@ -99,7 +111,12 @@ def test_an_evaluation_is_off_the_count_and_agrees_with_chance():
     solution = solve(task.formula)
     assert task.evaluate(lambda seen: int(solution[np.count_nonzero(seen[: task.horizon])])) == 1
     assert task.evaluate(lambda seen: rng.integers(2), episodes=2000) == pytest.approx(1 / 4, abs=0.04)
-    assert (task.episodes, task.steps, task.solved, task.records) == (0, 0, False, {"evaluations": 2})
+    assert (task.episodes, task.steps, task.solved, task.records) == (
+        0,
+        0,
+        False,
+        {"evaluated_episodes": 2020},
+    )
 
 
 def test_an_evaluation_normalises_as_the_models_training_did():
@@ -124,7 +141,7 @@ def evaluates_slowly(task):
 
 def test_an_evaluation_is_off_the_clock():
     runs = hardrl.sweep("aggregate", [evaluates_slowly], sizes=[2], seeds=1, timeout=1).runs
-    assert runs[["status", "evaluations"]].values.tolist() == [["solved", 1]]
+    assert runs[["status", "evaluated_episodes"]].values.tolist() == [["solved", 1]]
 
 
 def logs(task):
@@ -177,6 +194,8 @@ def test_success_may_be_defined_by_the_return():
     by_info = hardrl.sweep(Corridor, ["random"], **settings).runs
     assert by_return["episodes"].tolist() == by_info["episodes"].tolist()
     assert set(by_return["status"]) == {"solved"}
+    unreachable = hardrl.sweep(PaysTenths, ["random"], success_return=5, budget=20, **settings)
+    assert "No episode reached" in unreachable.summary()["agents"]["random"]["diagnosis"]
     with pytest.raises(hardrl.InputError, match="defines success itself"):
         hardrl.make_task("aggregate", 2, success_return=1)
 
@@ -185,7 +204,9 @@ def searches_by_evaluating(task):
     """Its counted cost is one episode at every size."""
     for number in range(2**task.size):
         keys = (number >> np.arange(task.horizon)) & 1
-        if task.evaluate(policy := lambda seen, keys=keys: int(keys[np.count_nonzero(seen[: len(keys)])]), 1):
+        if task.evaluate(
+            policy := lambda seen, keys=keys: int(keys[np.count_nonzero(seen[: len(keys)])]), 30
+        ):
             break
     return policy
 
@@ -195,7 +216,7 @@ def test_evaluations_are_no_way_round_the_count():
     assert "`task.evaluate`" in result.growth["a"].reason
     flat = pd.concat([result.runs.assign(size=2**power) for power in range(1, 8)])
     assert hardrl.fit(flat).growth["a"].verdict == "inconclusive"
-    assert hardrl.fit(flat.drop(columns="evaluations")).growth["a"].verdict == "polynomial"
+    assert hardrl.fit(flat.drop(columns="evaluated_episodes")).growth["a"].verdict == "polynomial"
 
 
 def test_an_agent_that_makes_an_environment_and_never_steps_it_is_told_so():

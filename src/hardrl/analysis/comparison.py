@@ -66,6 +66,7 @@ class Comparison:
     size_range: Interval
     pairs: int
     unsolved: tuple[int, int]  # of a's and of b's runs in those pairs
+    criterion: str | None = None  # what ended a solved run, if that is known
 
     def mirrored(self) -> "Comparison":
         return replace(
@@ -84,12 +85,11 @@ class Comparison:
         where = f"In {self.pairs:,} pairs of runs at {size_span(*self.size_range)}"
         ratio, p_value = ratio_text(self.ratio, self.interval, "95% interval "), p_text(self.p_value)
         figures = f"the ratio is {ratio}, with p {'' if '<' in p_value else '= '}{p_value}"
+        cost = f"{self.unit} to {self.criterion}" if self.criterion else self.unit
         if self.p_value >= ALPHA:
-            return (
-                f"{where}, {self.a} and {self.b} show no clear difference in {self.unit} overall: {figures}."
-            )
+            return f"{where}, {self.a} and {self.b} show no clear difference in {cost} overall: {figures}."
         more = "more" if self.interval[0] > 1 else "less"
-        return f"{where}, {self.a} costs {more} than {self.b} in {self.unit}: {figures}."
+        return f"{where}, {self.a} costs {more} than {self.b} in {cost}: {figures}."
 
     def _on_change(self) -> str:
         if (change := self.change) is None:

@@ -7,22 +7,47 @@ from statistics import fmean, stdev
 from hardrl.growth import Growth
 from hardrl.growth.wording import percent, rough
 from hardrl.records.runs import CUT_EPISODES, DIAGNOSED_EPISODES, Run, Status
+from hardrl.types import Options
 
 _REPEATS_BELOW = 0.5  # The share of what random play would find new.
 _CLEAR_GAIN, _STANDARD_ERRORS, _RUNS_FOR_A_SPREAD = 0.1, 2.5, 5
 _FEWEST_EPISODES = 20
 _FAR_BELOW_CHANCE = 0.1
+_SOME_SUCCESS = 0.02
+DENSE_OPTIONS = ("reward=clauses", "feedback=count", "feedback=which")
+_ADD_A_SIGNAL = " Train it on a signal that tells which part of an attempt failed."
 
 
-def diagnose(runs: Sequence[Run], growth: Growth) -> str:
-    """A few sentences on one agent."""
-    sentences = _on_attempts(runs, growth)
+def diagnose(runs: Sequence[Run], growth: Growth, settings: Options | None = None) -> str:
+    """A few sentences on one agent, in a sweep with these settings."""
+    family, until = ((settings or {}).get(name) or "" for name in ("family", "until"))
+    sentences = (until and _on_reliability(_largest_unsolved(runs))) or _on_attempts(runs, growth)
+    chosen = {f"{name}={value}" for run in runs for name, value in run.options.items()}
+    if chosen.union(family.split(",")) & {*DENSE_OPTIONS}:
+        sentences = sentences.replace(_ADD_A_SIGNAL, "")
+    if "success_return=" in family and not any(
+        value for run in runs for _, value in run.curves.get("success", ())
+    ):
+        sentences = "No episode reached the return that counts as a success. Check that one can."
     if cut := sum(CUT_EPISODES in run.diagnostics for run in runs):
         sentences += (
             f" In {cut:,} of its runs, episodes that did not end were cut off and counted as failures. "
             "If good episodes last that long, give the family a `horizon`."
         )
     return sentences.strip()
+
+
+def _on_reliability(unsolved: Sequence[Run]) -> str:
+    """Where a run needs a share of successes, an unsolved one may have had many."""
+    curves = [curve for run in unsolved if (curve := run.curves.get("success"))]
+    share = fmean(fmean(value for _, value in curve[-3:]) for curve in curves) if curves else 0
+    if share < _SOME_SUCCESS:
+        return ""
+    return (
+        f"It finds successes, but does not repeat them reliably: in its unsolved runs at size "
+        f"{unsolved[0].spec.size:,}, about {percent(share)} of the late episodes succeeded. Let it explore "
+        "less once it has succeeded, or return a greedy policy."
+    )
 
 
 def _on_attempts(runs: Sequence[Run], growth: Growth) -> str:
@@ -137,7 +162,4 @@ def _on_keys(unsolved: Sequence[Run], escapes: bool) -> str:
         return f"Too few runs show whether it learns from its failures: {shown}"
     if escapes:
         return f"It beats chance, but shows no gain from its failures here: {shown}"
-    return (
-        f"It gains nothing measurable from its failures: {shown} "
-        "Train it on a signal that tells which part of an attempt failed."
-    )
+    return f"It gains nothing measurable from its failures: {shown}{_ADD_A_SIGNAL}"

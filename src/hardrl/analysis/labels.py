@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from hardrl.agents.registry import AGENTS
 from hardrl.options import printable
 
 SHORT, LONGEST = 24, 32  # A label of up to SHORT characters stays as it is.
@@ -59,6 +60,7 @@ def _shortened(label: str, parts: dict[str, _Parts]) -> str:
         return printable(label)
     own = parts[label]
     rivals = {name for other in parts.values() if other.source != own.source for name in other.names()}
+    rivals |= AGENTS.keys()
     name = next((name for name in own.names() if name not in rivals), own.source)
     siblings = [other for key, other in parts.items() if key != label and other.source == own.source]
     if siblings:

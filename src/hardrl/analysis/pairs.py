@@ -20,8 +20,9 @@ Outcomes = Mapping[tuple[int, int], Outcome]  # by size and seed
 
 
 def outcomes(runs: Sequence[Run], cost: str) -> Outcomes:
-    """One agent's runs that did not crash."""
-    return {run.spec[1:3]: _outcome(run, run.cost(cost)) for run in runs if run.status.is_data}
+    """A run that crashed under way is a lower bound here. Without it, only the lucky runs would be left."""
+    begun = [run for run in runs if run.status.is_data or run.cost(cost)]
+    return {run.spec[1:3]: _outcome(run, run.cost(cost)) for run in begun}
 
 
 def shuffled(runs: Outcomes, label: str) -> Outcomes:
@@ -99,7 +100,8 @@ def _pair(first: Outcomes, second: Outcomes) -> Pairs:
     shared = sorted(first.keys() & second.keys())
     if len(shared) < LEAST_PAIRS:
         raise InputError(
-            f"that takes {LEAST_PAIRS} runs of the same size and seed, and they have {len(shared)}. "
+            f"that takes {LEAST_PAIRS} runs of the same size and seed, and they have {len(shared)} "
+            "that did not crash at once. "
             "Run both on the same sizes and seeds"
         )
     costs, solved, limits = np.array([[side[key] for key in shared] for side in (first, second)]).T.swapaxes(

@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +26,17 @@ from hardrl.growth import Growth, median_cost
 from hardrl.growth.chance import LARGEST_CHANCE, Chance
 from hardrl.options import one_of
 from hardrl.records.plans import Plan, Stage
-from hardrl.records.runs import CHANCE_COLUMNS, COSTS, NO_DATA, PLAN_TOP, RUN_COLUMNS, Run, Status, last_line
+from hardrl.records.runs import (
+    CHANCE_COLUMNS,
+    COSTS,
+    NO_DATA,
+    PLAN_TOP,
+    RUN_COLUMNS,
+    UNTIL,
+    Run,
+    Status,
+    last_line,
+)
 from hardrl.records.store import Record
 from hardrl.types import Options
 
@@ -104,7 +114,8 @@ class Analysis:
         if not self.settings["has_verdict"]:
             raise InputError(f"runs on {self.settings['family']} have no cost to compare, only a value error")
         try:
-            return PairedRuns(first.label, second.label, self._outcomes([first, second]), self.cost).compare()
+            paired = PairedRuns(first.label, second.label, self._outcomes([first, second]), self.cost)
+            return replace(paired.compare(), criterion=self.criterion)
         except InputError as error:
             raise InputError(f"cannot compare {a!r} with {b!r}: {error}") from None
 
@@ -129,7 +140,7 @@ class Analysis:
         }
         return {
             "agents": {agent.label: self._agent_json(agent) for agent in self.agents},
-            "comparisons": [one.to_dict() for one in self.contrasts.made],
+            "comparisons": [one.to_dict() | {"criterion": self.criterion} for one in self.contrasts.made],
             "not_compared": [
                 {"a": a, "b": b, "reason": reason} for (a, b), reason in self.contrasts.refused.items()
             ],
@@ -149,6 +160,7 @@ class Analysis:
             "next_command": (agent.advice.command or None) if agent.advice else None,
             "next_episodes": agent.advice.episodes if agent.advice else None,
             "short_label": agent.name,
+            "env_options": agent.options,
             "diagnosis": agent.diagnosis,
             "statuses": agent.statuses,
             "sizes": [
@@ -163,7 +175,10 @@ def analyse(record: Record, cost: str) -> Analysis:
         run.check_has_cost(cost)
     if cost not in COSTS and any(run.steps for run in record.runs):
         one_of("cost", cost, [*COSTS, *sorted({name for run in record.runs for name in run.recorded_costs})])
-    table, every_run = _table(record.runs, record.plans), [*record.runs, *record.chance_runs]
+    table, every_run = (
+        _table(record.runs, record.plans, record.settings.get("until")),
+        [*record.runs, *record.chance_runs],
+    )
     numbers = table[list(RUN_COLUMNS)].assign(
         **{
             name: pd.to_numeric(table.get(name, np.nan), errors="coerce")
@@ -193,7 +208,7 @@ def analyse(record: Record, cost: str) -> Analysis:
                 dict(Counter(run.status.shown for run in runs)),
                 sum(run.cut_at_cap for run in runs),
                 _by_size(numbers.iloc[rows[label]], chance),
-                diagnose(own, judged.growth) if judged else "",
+                diagnose(own, judged.growth, record.settings) if judged else "",
                 sorted({f"{name}={value}" for run in runs for name, value in run.options.items()}),
                 dict(Counter(run.error for run in runs if run.status is Status.CRASHED).most_common()),
                 names[label],
@@ -204,7 +219,7 @@ def analyse(record: Record, cost: str) -> Analysis:
     return Analysis(record, cost, table, chance, agents)
 
 
-def _table(runs: Sequence[Run], plans: Mapping[str, Plan]) -> pd.DataFrame:
+def _table(runs: Sequence[Run], plans: Mapping[str, Plan], until: str | None) -> pd.DataFrame:
     counts = [
         (*run.spec[:3], run.status.shown, run.episodes, run.steps, run.seconds, run.spec.cap or run.budget)
         for run in runs
@@ -217,6 +232,7 @@ def _table(runs: Sequence[Run], plans: Mapping[str, Plan]) -> pd.DataFrame:
         columns=[*CHANCE_COLUMNS, PLAN_TOP],
         dtype=float,
     ).clip(upper=LARGEST_CHANCE)
+    setting[UNTIL] = until
     renamed = {name: f"recorded_{name}" for name in ("cap", *setting)}
     return pd.concat([own, extras.rename(columns=renamed), setting.dropna(axis=1, how="all")], axis=1)
 

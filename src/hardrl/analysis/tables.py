@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hardrl.analysis.summary import AgentSummary, Analysis, analyse
 from hardrl.errors import InputError
-from hardrl.records.runs import CHANCE_COLUMNS, PLAN_TOP, Status
+from hardrl.records.runs import CHANCE_COLUMNS, EVALUATED_EPISODES, PLAN_TOP, UNTIL, Status
 from hardrl.records.store import Record
 
 _FLAT = (
@@ -25,13 +25,16 @@ def analyse_table(record: Record, cost: str) -> Analysis:
     renamed = {} if settings["table_names_endings"] else {Status.BUDGET.shown: "unsolved"}
     runs = analysis.runs[["agent", "size", *(["seed"] if settings["table_has_seeds"] else []), "status"]]
     runs = runs.assign(status=runs["status"].replace(renamed))
-    runs[cost] = [run.cost(cost) if run.status.is_data else None for run in record.runs]
-    runs = runs.join(analysis.runs.filter([*CHANCE_COLUMNS, PLAN_TOP]))
+    runs[cost] = [run.cost(cost) if run.status.is_data or run.cost(cost) else None for run in record.runs]
+    setting = analysis.runs.filter([*CHANCE_COLUMNS, PLAN_TOP, UNTIL, EVALUATED_EPISODES])
+    if knows_chance := "chance_episodes" in setting:
+        runs["episodes"] = analysis.runs["episodes"]
+    runs = runs.join(setting.drop(columns=cost, errors="ignore"))
     agents = [
         replace(
             agent,
             statuses={renamed.get(status, status): count for status, count in agent.statuses.items()},
-            diagnosis=_FLAT if _is_flat(agent) and not (cost == "episodes" and analysis.chance.costs) else "",
+            diagnosis=_FLAT if _is_flat(agent) and not knows_chance else "",
         )
         for agent in analysis.agents
     ]

@@ -12,10 +12,10 @@ from hardrl.growth.fit import Growth, all_crashed, describe
 from hardrl.growth.verdict import Case, Remedy, Ruling, judge
 from hardrl.growth.wording import odds_text
 from hardrl.records.plans import Plan, Stage
-from hardrl.records.runs import CARRIED_FILE, EVALUATIONS, Run
+from hardrl.records.runs import CARRIED_FILE, EVALUATED_EPISODES, Run
 from hardrl.records.store import Record
 
-_FREE_EVALUATIONS = 10  # for each counted episode
+_MOST_EVALUATED = 100  # evaluated episodes for each counted one
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,12 @@ def _unfair_advantage(runs: Sequence[Run]) -> str:
             "pass for learning, so name the file by `task.size` and `task.seed`, and sweep again."
         )
     for run in runs:
-        if run.solved and (calls := run.cost(EVALUATIONS)) > _FREE_EVALUATIONS * max(run.episodes, 10):
+        if run.solved and (played := run.cost(EVALUATED_EPISODES)) > _MOST_EVALUATED * max(
+            run.episodes, _MOST_EVALUATED
+        ):
             return (
-                f"A run of {run.episodes:,} episodes called `task.evaluate` {calls:,} times. Searching by "
-                "evaluations could pass for learning, so evaluate less often, and sweep again."
+                f"A run of {run.episodes:,} episodes played {played:,} more in `task.evaluate`. Searching "
+                "there could pass for learning, so evaluate less, and sweep again."
             )
     return ""
 

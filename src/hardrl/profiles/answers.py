@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from hardrl.analysis.diagnosis import DENSE_OPTIONS
 from hardrl.analysis.summary import AgentSummary, Analysis
 from hardrl.errors import InputError
 from hardrl.growth import Growth
@@ -14,8 +15,7 @@ from hardrl.tasks.task import NotOffered
 
 Word = Literal["yes", "no", "undecided", "refused"]
 
-# The options by which an agent picks its reward itself, whatever the family's default is.
-_DENSE = ("reward=clauses", "feedback=count", "feedback=which")
+# Options by which an agent picks the sparse reward itself, whatever the family's default is.
 _SPARSE = ("reward=sparse", "feedback=pass")
 # How the last line of a traceback names an error by which a task turns down what an agent asks of it.
 _BAD_INPUT, _NOT_OFFERED = (f"{kind.__module__}.{kind.__name__}" for kind in (InputError, NotOffered))
@@ -31,7 +31,7 @@ class Question(NamedTuple):
 
 EXPLORATION = Question("exploration", "Explores deeply", "deep-sea")
 DENSE_SIGNAL = Question("dense-signal", "Uses a dense signal", "aggregate,reward=clauses", _SPARSE)
-FAILURE = Question("failure", "Learns from failure alone", "aggregate", _DENSE)
+FAILURE = Question("failure", "Learns from failure alone", "aggregate", DENSE_OPTIONS)
 QUESTIONS = (EXPLORATION, DENSE_SIGNAL, FAILURE)
 
 

@@ -16,10 +16,11 @@ COSTS = ("episodes", "steps", "seconds")  # Any number that an agent records can
 RUN_COLUMNS = ("agent", "size", "seed", "status", *COSTS)
 # What a verdict needs beside the runs. They end each row of runs.csv, so that `hardrl fit` has them too.
 CHANCE_COLUMNS, PLAN_TOP = ("chance_episodes", "chance_steps"), "plan_top"
+UNTIL = "until"  # So does the criterion, unless it is the first success.
 DIAGNOSTICS = ("new_attempts", "late_new_attempts", "keys_right", "keys_gain", "total_regret")
 CUT_EPISODES = "cut_episodes"  # A record of the episodes that did not end by themselves.
 CARRIED_FILE = "carried_file"  # A record of a file in which the run found what other runs had left.
-EVALUATIONS = "evaluations"  # A record of the calls of `task.evaluate`.
+EVALUATED_EPISODES = "evaluated_episodes"  # A record of those that `task.evaluate` played, off the count.
 _LARGEST_COST = 1e300
 DIAGNOSED_EPISODES = 2**14  # The diagnostics cover this many of a run's latest episodes.
 Curve = list[tuple[int, float]]  # a value by the number of episodes

@@ -28,6 +28,7 @@ _ACCENTS = dict(
         strict=True,
     )
 )
+_SECOND_LINE = re.compile(r" (?=or degree|\(solved to|\([\d,]+ capped|with size)")
 _LEFT_OUT = ("Odds", "Cost / chance", "Finding")  # They would make the tables too wide for a page.
 
 
@@ -51,27 +52,43 @@ def _letter(letter: str) -> str:
 def latex_tables(analysis: Analysis) -> str:
     lines = [f"% {overview.headline(analysis)}"]
     lines += [f"% {name} is {label}" for name, label in overview.full_labels(analysis)]
-    lines += [r"\begingroup\small\setlength{\tabcolsep}{4pt}"]
-    lines += _tabular(overview.measure(analysis), overview.columns(analysis), overview.rows(analysis))
+    lines += [r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}"]
+    chosen = [f"{one.name} chose {', '.join(one.options[:5])}." for one in analysis.agents if one.options]
+    lines += _tabular(
+        overview.headline(analysis), overview.columns(analysis), overview.rows(analysis), chosen
+    )
     if compared := comparisons.rows(analysis):
         lines += [r"\par\medskip", *_tabular("Comparison", comparisons.columns(analysis), compared)]
     return "\n".join([*lines, r"\endgroup", ""])
 
 
-def _tabular(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+def _cell(text: str, column: str) -> str:
+    """Two laws, and figures with a remark, take two lines."""
+    lines = [text] if column in ("Agent", "Against") else _SECOND_LINE.split(text)
+    body = r" \\ ".join(map(escape, lines))
+    return body if len(lines) == 1 else rf"\begin{{tabular}}[t]{{@{{}}l@{{}}}}{body}\end{{tabular}}"
+
+
+def _tabular(
+    title: str, columns: Sequence[str], rows: Sequence[Sequence[str]], footnotes: Sequence[str] = ()
+) -> list[str]:
     kept = [place for place, column in enumerate(columns) if column not in _LEFT_OUT]
 
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(escape(cells[place]) for place in kept) + r" \\"
+        return " & ".join(_cell(cells[place], columns[place]) for place in kept) + r" \\"
+
+    def across(text: str) -> str:
+        return rf"\multicolumn{{{len(kept)}}}{{@{{}}l}}{{{escape(text)}}} \\"
 
     return [
         rf"\begin{{tabular}}{{@{{}}{'l' * len(kept)}@{{}}}}",
         r"\toprule",
-        rf"\multicolumn{{{len(kept)}}}{{@{{}}l}}{{{escape(title)}}} \\",
+        across(title),
         r"\midrule",
         line([column.replace("95% interval", "95% CI") for column in columns]),
         r"\midrule",
         *map(line, rows),
         r"\bottomrule",
+        *map(across, footnotes),
         r"\end{tabular}",
     ]

@@ -14,7 +14,7 @@ _IN_THE_TABLE = re.compile(
     r"the odds are [^:]*? up to \d\.\s*"
     r"|^At size [^:]*? it is (about|at least|over) [^:]*? times (faster|slower) than chance\.\s*"
 )
-_WITHOUT_ITS_LEAD = ("The rivals were", "Its odds are against")
+_WITHOUT_ITS_LEAD = ("The rivals were", "The laws that it was tested against were")
 # The sentences that can be read apart from the one before.
 _BEFORE_A_REMARK = re.compile(
     r"(?<=\.) (?=An exponential that|A polynomial of higher|Learning that starts|As far as these|Train it on)"
@@ -31,12 +31,14 @@ def notes(analysis: Analysis) -> list[Note]:
     """Those on single agents, and then the shared ones."""
     speakers: dict[str, list[str]] = defaultdict(list)
     remarks = {agent.name: list(dict.fromkeys(_remarks(agent))) for agent in analysis.agents}
-    for name, own in remarks.items():
-        for remark in own:
-            speakers[remark].append(name)
+    for agent in analysis.agents:
+        for remark in [] if agent.advice and agent.advice.command else remarks[agent.name]:
+            speakers[remark].append(agent.name)  # A command needs its reason beside it.
     found = []
     for agent in analysis.agents:
-        said = [remark for remark in remarks[agent.name] if len(speakers[remark]) == 1]
+        said = [
+            one for one in remarks[agent.name] if agent.name not in speakers[one] or len(speakers[one]) == 1
+        ]
         said += [printable(agent.advice.words())] if agent.advice and agent.advice.command else []
         if said:
             found.append(
@@ -56,7 +58,7 @@ def notes(analysis: Analysis) -> list[Note]:
 def _remarks(agent: AgentSummary) -> list[str]:
     if not agent.statuses:
         return ["No run has finished yet."]
-    said = []
+    said = [f"It chose {', '.join(agent.options[:20])}."] if agent.options else []
     if agent.growth:
         for text in (agent.finding, agent.growth.chance_note, agent.diagnosis):
             said += _BEFORE_A_REMARK.split(_IN_THE_TABLE.sub("", text).replace(*_WITHOUT_ITS_LEAD))
@@ -67,8 +69,8 @@ def _remarks(agent: AgentSummary) -> list[str]:
             if status in agent.statuses
         ]
     if agent.crashes:
-        commonest = last_line(next(iter(agent.crashes)))[:400]
-        said.append(f"{agent.statuses['crashed']:,} of its runs crashed, which gives no data: {commonest}")
+        commonest = last_line(next(iter(agent.crashes)))[:400].rstrip(".")
+        said.append(f"{agent.statuses['crashed']:,} of its runs crashed, which gives no data: {commonest}.")
     if agent.advice and not agent.advice.command:
         said.append(agent.advice.words())
     return [printable(sentence) for sentence in said if sentence]

@@ -63,7 +63,7 @@ def key(analysis: Analysis) -> str:
         "Odds: for the verdict, where polynomial means a degree up to 4.": any(
             growth.verdict != "inconclusive" for growth in growths
         ),
-        "Base b: one more unit of size multiplies the cost by b.": "base" in laws,
+        "Base b: at large sizes, one more unit of size multiplies the cost by b.": "base" in laws,
         "Degree p: the cost grows as size^p.": "degree" in laws,
         "Cost / chance: 1× is as slow as random play, and less is better.": any(
             chance_text(growth) != "–" for growth in growths

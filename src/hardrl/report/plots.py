@@ -37,11 +37,12 @@ def _growth(analysis: Analysis) -> Figure:
     chance = {
         size: mean for size, mean in analysis.chance.costs.items() if size not in analysis.chance.lower_bounds
     }
-    bounded = analysis.settings["bellman_bound"] and cost == "episodes"
+    bounded = analysis.settings["bellman_bound"] and cost == "episodes" and not analysis.settings.get("until")
+    bounded = bounded and "reward=clauses" not in analysis.settings["family"]
     bounds = [_lower_bounds(agent, cost) for agent in agents]
     spans = [_spans(agent, cost) for agent in agents]
     legend = [("chance (mean)", _CHANCE)] if chance else []
-    legend += [("2^(K−1) bound on the mean", _BOUND)] if bounded else []
+    legend += [("Bellman barrier, 2^(K−1)", _BOUND)] if bounded else []
     if any(map(len, bounds)):
         legend.append(("unsolved: true cost is higher", _CENSORED | {"color": GREY}))
     y_label = f"{'CPU seconds' if cost == 'seconds' else cost} to {analysis.criterion}"

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hardrl.errors import InputError
-from hardrl.records.runs import CARRIED_FILE, CHANCE_COLUMNS, EVALUATIONS, PLAN_TOP, RUN_COLUMNS
+from hardrl.records.runs import CARRIED_FILE, CHANCE_COLUMNS, EVALUATED_EPISODES, PLAN_TOP, RUN_COLUMNS, UNTIL
 
 COST = "cost"  # The role of whichever column holds the cost. The other roles are their columns' names.
 _NEEDED = ("agent", "size", COST, "solved")
-_OPTIONAL = ("seed", "status", *CHANCE_COLUMNS, PLAN_TOP)
-_OF_A_SWEEP = (CARRIED_FILE, EVALUATIONS, "crash", "value_error")
+_OPTIONAL = ("seed", "status", *CHANCE_COLUMNS, PLAN_TOP, UNTIL, EVALUATED_EPISODES)
+_OF_A_SWEEP = (CARRIED_FILE, "crash", "value_error")
 RESERVED = ("agent", "size", "solved", *_OPTIONAL, CARRIED_FILE)
 _LISTED = 20
 
@@ -34,7 +34,9 @@ class Header:
         plain = list(map(plain_name, names))
         is_sweeps = {*RUN_COLUMNS, "cap"} <= set(plain)
         # In a runs.csv, `solved` could only be something that an agent recorded.
-        roles = ("agent", "size", *_OPTIONAL, *(_OF_A_SWEEP if is_sweeps else ["solved"]))
+        roles: tuple[str, ...] = ("agent", "size", *_OPTIONAL, *(_OF_A_SWEEP if is_sweeps else ["solved"]))
+        if "chance episodes" in plain or "evaluated episodes" in plain:
+            roles += ("episodes",)  # These are set against the episodes, whatever the cost is.
         places = {}
         for role, name in {**{role: role for role in roles}, COST: cost}.items():
             wanted = plain_name(name)

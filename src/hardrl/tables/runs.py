@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 from hardrl import limits
 from hardrl.errors import InputError, InputWarning
 from hardrl.growth.chance import LARGEST_CHANCE
+from hardrl.records.criteria import same_criterion
 from hardrl.records.runs import (
     CARRIED_FILE,
     CHANCE_COLUMNS,
     COSTS,
-    EVALUATIONS,
+    EVALUATED_EPISODES,
     PLAN_TOP,
+    UNTIL,
     Run,
     RunSpec,
     Status,
@@ -36,6 +38,7 @@ class TableRuns:
     has_seeds: bool
     names_endings: bool  # Without that, the status `budget` means only that a run was not solved.
     plan_tops: dict[str, int]  # by agent, the largest size that its plan could have run
+    until: str | None
 
 
 def cost_unit(cost: object) -> str:
@@ -58,8 +61,8 @@ def as_runs(table: Table, unit: str) -> TableRuns:
     costs = _costs(table, unit, statuses)
     # Without seeds, no two runs are known to share an instance.
     seeds = _whole_numbers(table, "seed", every_row, 0, _LARGEST_SEED) if has_seeds else every_row
-    chances, steps_by_chance, tops, calls = (
-        _where_given(table, role) for role in (*CHANCE_COLUMNS, PLAN_TOP, EVALUATIONS)
+    chances, steps_by_chance, tops, evaluated, episodes = (
+        _where_given(table, role) for role in (*CHANCE_COLUMNS, PLAN_TOP, EVALUATED_EPISODES, "episodes")
     )
     runs: list[Run] = []
     first_rows: dict[RunSpec, int] = {}
@@ -69,26 +72,45 @@ def as_runs(table: Table, unit: str) -> TableRuns:
             cause = f"is also the seed of row {table.rows[first]}, which has the same agent and size"
             raise table.fault(row, "seed", f"{cause}. Give each run one row, and each variant its own label")
         run = _run(table, row, spec, status, unit, costs.get(row, 0))
-        if unit in ("episodes", "steps") and (row in chances or row in steps_by_chance or row in calls):
-            in_episodes = unit == "episodes"
+        if row in episodes:
             run = replace(
                 run,
-                chance_episodes=chances.get(row) if in_episodes else None,
-                chance_steps=None if in_episodes else steps_by_chance.get(row),
-                diagnostics={**run.diagnostics, EVALUATIONS: int(calls.get(row, 0)) * in_episodes},
+                episodes=run.episodes or int(episodes[row]),
+                chance_episodes=chances.get(row),
+                chance_steps=steps_by_chance.get(row) if unit == "steps" else None,
+                diagnostics=dict(run.diagnostics)
+                | ({EVALUATED_EPISODES: int(evaluated[row])} if row in evaluated else {}),
             )
         runs.append(run)
-    return TableRuns(runs, has_seeds, names_endings, {labels[row]: int(top) for row, top in tops.items()})
+    plan_tops = {labels[row]: int(top) for row, top in tops.items()}
+    return TableRuns(runs, has_seeds, names_endings, plan_tops, _criterion(table))
+
+
+def _criterion(table: Table) -> str | None:
+    """One for the whole table, as an empty cell is the first success."""
+    cells = table.columns.get(UNTIL, [""])
+    try:
+        other = next(
+            (cell for cell in dict.fromkeys(cells) if not same_criterion(cell or None, cells[0] or None)),
+            None,
+        )
+    except InputError as error:
+        raise InputError(f"{table.source}, column {quoted(table.names[UNTIL])}: {error}") from None
+    if other is not None:
+        cause = f"is another criterion than in row {table.rows[0]}. Fit the runs of each on their own"
+        raise table.fault(cells.index(other), UNTIL, cause)
+    return cells[0] or None
 
 
 def _where_given(table: Table, role: str) -> dict[int, float]:
     """The numbers of an optional column, by row."""
     rows = [row for row, cell in enumerate(table.columns.get(role, ())) if cell]
     numbers = read_numbers(table, role, rows, whole=False) if rows else {}
-    most = limits.TABLE_SIZE if role == PLAN_TOP else LARGEST_CHANCE
+    least = int(role in (*CHANCE_COLUMNS, PLAN_TOP))
+    most = LARGEST_CHANCE if role in CHANCE_COLUMNS else limits.TABLE_SIZE if least else limits.BUDGET
     for row, number in numbers.items():
-        if not 1 <= number <= most:
-            raise table.fault(row, role, f"is not between 1 and {most:g}")
+        if not least <= number <= most:
+            raise table.fault(row, role, f"is not between {least} and {most:g}")
     return numbers
 
 
@@ -183,7 +205,7 @@ def _costs(table: Table, unit: str, statuses: list[Status]) -> dict[int, float]:
             if table.is_sweeps and unit not in COSTS:  # It recorded none, and the sweep too took that as 0.
                 continue
             raise table.fault(row, COST, "is no cost. Give what the unsolved run had spent when it ended")
-        if status.is_data:
+        if status.is_data or cells[row][:1].isdigit():  # A comparison needs what a crashed run had spent.
             rows.append(row)
     if unit in ("episodes", "steps"):
         return dict(_whole_numbers(table, COST, rows, 0, limits.BUDGET))

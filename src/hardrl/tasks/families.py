@@ -116,7 +116,7 @@ _DECLARED = {
     ),
     "directions": Family(Problem, (2, 3, 4, 6, 8, 12, 16, 24), _LINEAR_BUDGET, planned_top=24),
     "factored": Family(Problem, (*range(2, 11), 12, 16, 24, 32, 48, 64), _LINEAR_BUDGET, planned_top=64),
-    "regulator": Family(Problem, tuple(range(2, 11)), _LINEAR_BUDGET, planned_top=10),  # Planning takes 4^d.
+    "regulator": Family(Problem, tuple(range(1, 11)), _LINEAR_BUDGET, planned_top=10),  # Planning takes 4^d.
     "feature-selection": replace(_with_hypotheses("feature_selection_class"), ladder=(3, *_STATES[:5])),
 }
 _BY_CLASS = {FAMILIES[name]: family for name, family in _DECLARED.items()}

@@ -16,7 +16,14 @@ from hardrl.envs.registry import SHELL_OPTIONS
 from hardrl.errors import InputError
 from hardrl.options import one_of, parse_spec, real_number
 from hardrl.records.criteria import Until, parse_until
-from hardrl.records.runs import CARRIED_FILE, CUT_EPISODES, DIAGNOSTICS, EVALUATIONS, RUN_COLUMNS, Curve
+from hardrl.records.runs import (
+    CARRIED_FILE,
+    CUT_EPISODES,
+    DIAGNOSTICS,
+    EVALUATED_EPISODES,
+    RUN_COLUMNS,
+    Curve,
+)
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv, seeded_copy
 from hardrl.tasks.counted_simulator import CountedSimulator
 from hardrl.tasks.counting.counter import Counter
@@ -33,7 +40,15 @@ from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 if TYPE_CHECKING:
     from hardrl.tasks.jitted.env import EnvParams, GymnaxEnv
 
-_OWN_COLUMNS = {*RUN_COLUMNS, *DIAGNOSTICS, CARRIED_FILE, CUT_EPISODES, EVALUATIONS, "env_options", "crash"}
+_OWN_COLUMNS = {
+    *RUN_COLUMNS,
+    *DIAGNOSTICS,
+    CARRIED_FILE,
+    CUT_EPISODES,
+    EVALUATED_EPISODES,
+    "env_options",
+    "crash",
+}
 
 
 class NotOffered(InputError, AttributeError):
@@ -271,8 +286,8 @@ class Task:
         has chosen so far, unless you give other options.
         """
         episodes = limits.whole_number("episodes", episodes, most=limits.BUDGET)
-        self._counter.totals[EVALUATIONS] += 1
-        self._record({EVALUATIONS: (number := self._counter[EVALUATIONS])})
+        self._counter.totals[EVALUATED_EPISODES] += episodes
+        self._record({EVALUATED_EPISODES: (number := self._counter[EVALUATED_EPISODES])})
         seed = derive_seed("evaluation", self.size, self.seed, number)
         with self._off_the_clock():
             view = self.env_options | options

@@ -20,7 +20,7 @@ from hardrl.tasks.priors.keys import Prefix, State, UniversalFunction, ValueFunc
 Factors = Sequence[Sequence[ValueFunction]]
 IndexLists = Sequence[Sequence[int]]
 
-_MOST_EVALUATIONS = 2**22
+_MOST_EVALUATED_EPISODES = 2**22
 _STATEMENTS = {
     1: "the prior is the set of products of the factors",
     2: "exactly one value of each key extends to a solution",
@@ -125,10 +125,10 @@ def _instance(
 
 def _check_work(exponent: int, factors: Factors, prior: Sequence[object]) -> None:
     """Refuse to evaluate every function on 2^exponent arguments if that takes too long."""
-    if max(len(prior), math.prod(map(len, factors))) << exponent > _MOST_EVALUATIONS:
+    if max(len(prior), math.prod(map(len, factors))) << exponent > _MOST_EVALUATED_EPISODES:
         raise InputError(
             f"the checker tries each function on 2^{exponent} arguments, and is limited to "
-            f"{_MOST_EVALUATIONS:,} evaluations in all. Use fewer or smaller parts"
+            f"{_MOST_EVALUATED_EPISODES:,} evaluations in all. Use fewer or smaller parts"
         )
 
 

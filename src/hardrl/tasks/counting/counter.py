@@ -95,6 +95,8 @@ class Counter(CountMemory):
         """An episode of a `batch` that could not even be played."""
         count_unplayed(self.arrays)
         self.totals["steps"] += steps
+        if self["halt"]:
+            self.stop()
 
     def diagnostics(self) -> dict[str, float]:
         """What the latest finished episodes show, whether or not any succeeded."""

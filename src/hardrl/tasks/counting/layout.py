@@ -23,7 +23,7 @@ def _record(integers: str, reals: str) -> np.dtype[np.void]:
 TOTALS = _record(
     "budget cap read_budget episodes steps played finished solved stops_on_success halt expired window "
     "curve_points keys early_failures early_hits run is_shared stopped_child cut_episodes wins "
-    "until_wins until_span is_used programs evaluations",
+    "until_wins until_span is_used programs evaluated_episodes",
     "tolerance regret reward",
 )
 # One episode. `number` is its place among those played, `trace` a hash of the choices that could affect its

@@ -165,8 +165,10 @@ def _in_successful_window(arrays: CounterArrays, number: int) -> bool:
 @kernel
 def count_unplayed(arrays: CounterArrays) -> None:
     """Enter an admitted episode that failed before its first step."""
-    _begin(arrays)
+    totals, number = arrays.totals[0], _begin(arrays)
     _extend_curve(arrays)
+    if number == totals.until_span - 1 and _in_successful_window(arrays, number):
+        succeed(arrays)
 
 
 @kernel

@@ -15,7 +15,7 @@ from hardrl.envs.linear.linear_mixture import LinearMixture
 from hardrl.envs.linear.locks import draw_kinds
 from hardrl.envs.structured import feature_selection as selection
 from hardrl.envs.structured.feature_selection import FeatureSelection
-from hardrl.limits import whole_number
+from hardrl.errors import InputError
 
 Member = TypeVar("Member")
 
@@ -66,7 +66,8 @@ def feature_selection_class(problem: FeatureSelection) -> list[Callable[[Array],
 
 def few_actions_class(problem: FewActions) -> list[tuple[Array, Array]]:
     """Pairs (w, θ) of every possible secret, in an order that is the same on all instances."""
-    count = whole_number("the size at which all secrets are listed", problem.num_actions, most=_MOST_SIGNS)
+    if (count := problem.num_actions) > _MOST_SIGNS:
+        raise InputError(f"2^{count} secrets are too many to list; give --sizes up to {_MOST_SIGNS}")
     weights = [problem.weights_of(np.array(secret)) for secret in product((-1, 1), repeat=count)]
     return [(one, one) for one in weights[1:]]
 
