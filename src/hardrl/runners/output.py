@@ -18,12 +18,16 @@ class Output:
             os.set_blocking(end, False)
 
     def read(self) -> None:
-        for end, stream in self.streams.items():
-            with suppress(OSError):  # The pipe is empty, or our own stream is closed.
-                chunk = os.read(end, _PIPE_BYTES)
-                self._total += len(chunk)
-                self._kept += chunk
-                del self._kept[KEPT_FIRST:-KEPT_LAST]
+        """Errors are read first and kept last, so that what was printed before one never comes after it."""
+        chunks = {}
+        for end, stream in reversed(self.streams.items()):
+            with suppress(BlockingIOError):
+                chunks[stream] = os.read(end, _PIPE_BYTES)
+        for stream, chunk in sorted(chunks.items()):
+            self._total += len(chunk)
+            self._kept += chunk
+            del self._kept[KEPT_FIRST:-KEPT_LAST]
+            with suppress(OSError):  # Our own stream is closed.
                 while chunk and self.is_shown:
                     chunk = chunk[os.write(stream, chunk) :]
 
