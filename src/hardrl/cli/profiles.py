@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from hardrl.cli.sweeps import INTERRUPTED, Agents, Commands, Out, chosen_agents, parse_budget
+from hardrl.cli.sweeps import INTERRUPTED, Agents, Commands, Jobs, Out, Timeout, chosen_agents, parse_budget
 from hardrl.options import printable
 
 
@@ -14,10 +14,8 @@ def profile(
     agent: Agents = None,
     command: Commands = None,
     budget: Annotated[str | None, Option(metavar="EPISODES", help="For one run. By default 10000.")] = None,
-    jobs: Annotated[
-        int | None, Option(metavar="N", help="Runs at a time. By default, one for each core.")
-    ] = None,
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="The time limit of one run.")] = None,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
     total_time: Annotated[
         float | None, Option(metavar="SECONDS", help="The time limit of all three sweeps together.")
     ] = None,

@@ -24,6 +24,11 @@ _COST = "What to count: episodes, steps, seconds, or a column that the agents re
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the runs and the report.")]
 Agents = Annotated[list[str] | None, Option(metavar="SPEC", help=f"{_SPEC} Repeat it for more agents.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Runs at a time. By default, one for each core.")]
+Timeout = Annotated[float | None, Option(metavar="SECONDS", help="The time limit of one run.")]
+Expect = Annotated[
+    str | None, Option(metavar="VERDICT", help="Exit 1 unless each agent is polynomial, or exponential.")
+]
 Commands = Annotated[
     list[str] | None,
     Option(
@@ -69,13 +74,9 @@ def sweep(
     success_return: Annotated[
         float | None, Option(metavar="RETURN", help="On your own family, the return that is a success.")
     ] = None,
-    expect: Annotated[
-        str | None, Option(metavar="VERDICT", help="Exit 1 unless each agent is polynomial, or exponential.")
-    ] = None,
-    jobs: Annotated[
-        int | None, Option(metavar="N", help="Runs at a time. By default, one for each core.")
-    ] = None,
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="The time limit of one run.")] = None,
+    expect: Expect = None,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
     total_time: Annotated[
         float | None, Option(metavar="SECONDS", help="The time limit of the sweep.")
     ] = None,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from hardrl.cli.sweeps import Out
+from hardrl.cli.sweeps import Expect, Out
 from hardrl.options import one_of, printable
 
 
@@ -16,9 +16,7 @@ def fit(
     ],
     out: Out,
     cost: Annotated[str, Option(metavar="COLUMN", help="The column that holds the cost.")] = "episodes",
-    expect: Annotated[
-        str | None, Option(metavar="VERDICT", help="Exit 1 unless each agent is polynomial, or exponential.")
-    ] = None,
+    expect: Expect = None,
 ) -> None:
     """Judge a table of runs that were made elsewhere.
 

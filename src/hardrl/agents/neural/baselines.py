@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from hardrl.agents.needs import needs
-from hardrl.agents.neural.extra import require_extra
+from hardrl.extras import require_extra
 from hardrl.options import keyword_options
 from hardrl.tasks.task import Task
 from hardrl.types import Options, Policy
 
 
 def _check(name: str, task: Task, /, **options: object) -> None:
-    require_extra(name)
+    require_extra("neural", name)
     from hardrl.agents.neural.training import check
 
     check(name, task, keyword_options(_AGENTS[name], 1), options)

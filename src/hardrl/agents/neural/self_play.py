@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from hardrl.agents.needs import needs
-from hardrl.agents.neural.extra import require_extra
+from hardrl.extras import require_extra
 from hardrl.tasks.capabilities import SimulatorTask
 from hardrl.types import Policy
 
 
 def _check(task: SimulatorTask, **options: object) -> None:
-    require_extra("alphazero")
+    require_extra("neural", "alphazero")
     from hardrl.agents.neural.games import check
 
     check(task, options)

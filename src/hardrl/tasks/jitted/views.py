@@ -1,13 +1,13 @@
 """`GymnaxViews`: a task's gymnax environments. JAX is imported only when the first is made."""
 
-import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from hardrl.envs.single import ProblemEnv
-from hardrl.errors import InputError, Stop
+from hardrl.errors import Stop
+from hardrl.extras import require_extra
 from hardrl.tasks.counting.counter import Counter
 from hardrl.tasks.sources import EnvSource, UserEnvSource
 from hardrl.types import Function, Options, Space
@@ -30,7 +30,7 @@ class GymnaxViews:
         noise_seed: int,
         on_batch: Callable[[int], None],
     ) -> "GymnaxEnv":
-        _require_extra()
+        require_extra("jax", "make_gymnax")
         from hardrl.tasks.jitted import spaces
         from hardrl.tasks.jitted.env import GymnaxEnv
         from hardrl.tasks.jitted.env_stepper import EnvStepper
@@ -87,14 +87,3 @@ class GymnaxViews:
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         """A task in another process starts with none."""
         return type(self), ()
-
-
-def _require_extra() -> None:
-    try:
-        importlib.import_module("jax")
-        importlib.import_module("gymnax")
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"make_gymnax needs the extra 'jax', as {error.name} is not installed. "
-            'Run pip install ".[jax]" in a clone of hardrl'
-        ) from None
