@@ -9,7 +9,7 @@ from typing import Any
 import hardrl
 from benchmarks.harness import Row
 
-_INSTANCES = Path(__file__).parents[1] / "tests" / "oracles" / "linear_instances.py"
+INSTANCES = Path(__file__).parents[1] / "tests" / "oracles" / "linear_instances.py"
 _SEEDS = 3
 
 
@@ -35,7 +35,7 @@ def _rows(work: str, runs: list[tuple[float, float, hardrl.Task]], seconds: floa
 
 
 def measure() -> Iterator[Row]:
-    kinds, bilin, seeds = runpy.run_path(str(_INSTANCES)), hardrl.agents.bilin_ucb, range(_SEEDS)
+    kinds, bilin, seeds = runpy.run_path(str(INSTANCES)), hardrl.agents.bilin_ucb, range(_SEEDS)
     runs = [_run(bilin, kinds["Bits"](12, seed), seed) for seed in seeds]
     yield from _rows("bilin-ucb, 48 parameters, horizon 12", runs, 60)
     iterations = {

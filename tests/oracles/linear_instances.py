@@ -41,6 +41,16 @@ def rotation(rng, dimension):
     return np.linalg.qr(rng.normal(size=(dimension, dimension)))[0]
 
 
+def perturbed(features, error, seed):
+    """`features` with Gaussian errors that are fixed for each observation."""
+
+    def inexact(observation):
+        exact, rng = features(observation), np.random.default_rng([seed, *np.ravel(observation).astype(int)])
+        return exact + error * rng.normal(size=exact.shape)
+
+    return inexact
+
+
 class Lock(Instance):
     """Two live latent states and a dead one on each level. One secret action keeps a live state alive.
 
@@ -191,3 +201,58 @@ class Padded(Instance):
             return self.rewards[level, state, action] / self.horizon + later
 
         return np.mean([value_from(0, state) for state in range(self.starts)])
+
+
+class Tabular(Instance):
+    """A small MDP whose shape, transitions and rewards are all drawn. Half pay on the last step only.
+
+    Its `features` are "one-hot" in the state, one-hot in a "latent" state that several share, or "padded".
+    """
+
+    def __init__(self, seed, features):
+        rng = np.random.default_rng(seed)
+        horizon, states, actions = (int(rng.integers(*span)) for span in ((2, 6), (3, 13), (2, 4)))
+        self.horizon, self.states, self.actions = horizon, states, actions
+        self.space = spaces.Discrete((horizon + 1) * states)
+        kinds = int(rng.integers(2, 4)) if features == "latent" else states
+        kind = np.arange(states) % kinds
+        moves = rng.dirichlet(np.full(kinds, 0.3), (horizon, kinds, actions))
+        self.moves = moves[:, kind][..., kind] / np.bincount(kind)[kind]
+        self.prizes = np.full(horizon, 1 / horizon) if rng.random() < 0.5 else np.eye(horizon)[-1]
+        self.chances = rng.random((horizon, kinds, actions))[:, kind]
+        q = self._q(lambda level, q: q.max(axis=1))
+        self.best = q[0, 0].max()
+        if features == "padded":
+            dimension = int(rng.integers(2, 9))
+            self.phis, self.psis = (Padded._pad(values, dimension, rng) for values in (q, q.max(axis=2)))
+        else:
+            self.psis = np.eye(horizon * kinds).reshape(horizon, kinds, -1)[:, kind]
+            self.phis = np.eye(horizon * kinds * actions).reshape(horizon, kinds, actions, -1)[:, kind]
+
+    def _q(self, choose):
+        q, later = np.zeros_like(self.chances), np.zeros(self.states)
+        for level in reversed(range(self.horizon)):
+            q[level] = self.prizes[level] * self.chances[level] + self.moves[level] @ later
+            later = choose(level, q[level])
+        return q
+
+    def start(self, rng):
+        return 0
+
+    def draw(self, observation, action, rng):
+        level, state = divmod(int(observation), self.states)
+        successor = self.moves[level, state, action, :-1].cumsum().searchsorted(rng.random())
+        reward = self.prizes[level] * (rng.random() < self.chances[level, state, action])
+        return (level + 1) * self.states + int(successor), reward, level + 1 == self.horizon
+
+    def psi(self, observation):
+        return self.psis[divmod(int(observation), self.states)]
+
+    def phi(self, observation):
+        return self.phis[divmod(int(observation), self.states)]
+
+    def value(self, policy):
+        def choose(level, q):
+            return np.array([row[policy(level * self.states + state)] for state, row in enumerate(q)])
+
+        return self._q(choose)[0, 0, policy(0)]

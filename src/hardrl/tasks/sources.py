@@ -27,6 +27,7 @@ from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 # Observations in a row. A user's Dict and Tuple observations are listed; a problem's are a dict of arrays.
 Batch = Array | list[Observation] | dict[str, Array]
 Transitions = tuple[Batch, Array, Array, Array]  # next observations, rewards, endings, successes
+FEATURE_ERROR = 0.02  # allowed for in features that a user brings; see `Task.from_env`
 _HORIZON_NAMES = ("_max_episode_steps", "horizon")
 _LENGTH_EPISODES, _SUCCESS_EPISODES, _PROBE_STEPS = 20, 200, 100_000
 _LONGEST_IN_HORIZONS, _LONGEST_AT_LEAST = 100, 10_000
@@ -40,6 +41,8 @@ class ProblemSource:
         self.offers = {"known horizon", "simulate", "game", *problem.offered}
         self.offers |= {f"prior:{name}" for name in priors}
         self.as_batch = problem.as_batch
+        is_built_in = type(problem).__module__.startswith("hardrl.")
+        self.feature_error: float = getattr(problem, "feature_error", 0.0 if is_built_in else FEATURE_ERROR)
 
     @cached_property
     def action_space(self) -> Space:
@@ -79,8 +82,9 @@ class UserEnvSource:
         horizon_is_known: bool = True,
         size: int = 0,
         success_return: float | None = None,
+        feature_error: float = FEATURE_ERROR,
     ) -> None:
-        self._success_return = success_return
+        self._success_return, self.feature_error = success_return, feature_error
         self.priors: Mapping[str, Function] = {}
         self.on_cut: Callable[[], None] = lambda: None
         # A budget of episodes would never stop an agent whose episode does not end.

@@ -33,7 +33,7 @@ from hardrl.tasks.flat import FLAT
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.jitted.views import GymnaxViews
 from hardrl.tasks.logs import CurveLog
-from hardrl.tasks.sources import EnvSource, UserEnvSource
+from hardrl.tasks.sources import FEATURE_ERROR, EnvSource, UserEnvSource
 from hardrl.tasks.text_view import TextView
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
@@ -106,6 +106,7 @@ class Task:
         self.seed = limits.whole_number("seed", seed, least=0, most=2**31 - 1)
         self.horizon, self.return_range = source.horizon, source.return_range
         self.observation_space = source.observation_space
+        self.feature_error = real_number("feature_error", source.feature_error, 0, 1)
         self.offers = frozenset(source.offers)
         self.records: dict[str, Any] = {}
         self.env_options: dict[str, object] = {}
@@ -136,12 +137,14 @@ class Task:
         simulate: Function | None = None,
         states: Callable[[int], Iterable[Observation]] | Sequence[Iterable[Observation]] | None = None,
         return_range: tuple[float, float] = (0.0, 1.0),
+        feature_error: float = FEATURE_ERROR,
     ) -> Self:
         """A task on your own environment, whose observation must be its whole state, level included.
 
         The features are functions of one observation. `simulate(obs, action)` returns the next observation,
         the reward and whether the episode ended. `states` gives the observations at each level, as a
-        function of the level or as a list of lists.
+        function of the level or as a list of lists. `feature_error` is how far the best linear values may
+        miss a Bellman equation at any one state, as a share of the range of returns. Certificates assume it.
         """
         if not callable(make_env):
             raise InputError(
@@ -157,9 +160,8 @@ class Task:
             "simulate": simulate,
             "states": states,
         }
-        return cls(
-            UserEnvSource(make_env, horizon, (low, high), extras), budget=budget, seed=seed, size=horizon
-        )
+        source = UserEnvSource(make_env, horizon, (low, high), extras, feature_error=feature_error)
+        return cls(source, budget=budget, seed=seed, size=horizon)
 
     @classmethod
     def from_problem(cls, problem: Problem, **settings: Any) -> Self:

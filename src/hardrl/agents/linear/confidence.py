@@ -7,6 +7,8 @@ import numpy as np
 
 from hardrl.envs.dynamics import Array
 
+LIKELY_Z = 1.5  # for choosing among policies, where nothing is promised
+
 
 def radius(deviation: Array | float, episodes: Array | int, z: float, spread: float) -> Array | np.float64:
     """z·sd/√m + z²·spread/(2m). The second term covers outcomes too rare to have shown in the batch."""

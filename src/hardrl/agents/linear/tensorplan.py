@@ -106,7 +106,9 @@ class _Planner:
     def record(self) -> None:
         simulator, is_best = self._simulator, self._tree.bound <= self._floor + _ROUNDING
         promise = self._start @ self.policy.theta
-        loss = min(simulator.tolerance, self._task.return_range[1] - promise) + self._shortfall
+        # Errors in the features can rule out the true θ, and then only the range of returns bounds V*.
+        missed = inf if self._task.feature_error else simulator.tolerance
+        loss = min(missed, self._task.return_range[1] - promise) + self._shortfall
         self._task.record(
             consistent=self._consistent,
             optimistic=self._consistent and is_best and loss <= _MOST_LOSS * simulator.spread,

@@ -27,6 +27,10 @@ class Whitening:
         self._triangle = extended_factor(self._triangle, rows)
         self._rows += len(rows)
 
+    @property
+    def rank(self) -> int:
+        return self.basis().shape[1]
+
     def basis(self) -> Array:
         scales = np.linalg.norm(self._triangle, axis=0)
         scales[scales == 0] = np.inf

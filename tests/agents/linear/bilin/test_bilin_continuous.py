@@ -11,7 +11,7 @@ from hardrl.agents.linear.confidence import Estimate
 
 
 def run(instance, budget=10**6, options=None, make_env=None, **given):
-    given = {"state_features": instance.psi, "action_features": instance.phi} | given
+    given = {"state_features": instance.psi, "action_features": instance.phi, "feature_error": 0} | given
     task = hardrl.Task.from_env(
         make_env or instance.make_env, horizon=instance.horizon, budget=budget, **given
     )
@@ -103,9 +103,10 @@ def test_honours_the_range_of_returns():
     assert task.records["lower"] <= 80 - 60 <= task.records["upper"] <= task.records["lower"] + 5
 
 
-def test_a_range_that_is_too_narrow_gives_no_false_certificate():
+@pytest.mark.parametrize("feature_error", [0, 0.02])
+def test_a_range_that_is_too_narrow_gives_no_false_certificate(feature_error):
     lock = Lock(9, horizon=3)
-    task, policy = run(lock, budget=5000, return_range=(0, 0.12))
+    task, policy = run(lock, budget=5000, return_range=(0, 0.12), feature_error=feature_error)
     assert not task.records["certified"] or lock.loss(policy) <= 0.006
 
 

@@ -28,7 +28,7 @@ def rivals():
 
 
 def run_on_lock(**options):
-    features = {"state_features": LOCK.psi, "action_features": LOCK.phi}
+    features = {"state_features": LOCK.psi, "action_features": LOCK.phi, "feature_error": 0}
     task = hardrl.Task.from_env(LOCK.make_env, horizon=3, budget=200_000, **features)
     return task, hardrl.agents.bilin_ucb(task, **options)
 

@@ -63,8 +63,8 @@ def bilin_ucb(
     at most `epsilon` of the range of returns, at `z` standard errors, if the class holds the truth. `batch`
     fixes the episodes of an iteration, and `solves` bounds the linear programs of the continuous class.
 
-    It records `certified`, the bounds `lower` ≤ V^π ≤ V* ≤ `upper`, `misspecified`, `iterations`,
-    `optimism_seconds`, `optimism` and `discrepancy`.
+    It records `certified`, the bounds `lower` ≤ V^π ≤ V* ≤ `upper`, the `feature_error` that they assume,
+    `misspecified`, `iterations`, `optimism_seconds`, `optimism` and `discrepancy`.
     """
     options = {name: value for name, value in locals().items() if name != "task"}
     with closing(Player(task)) as player:

@@ -1,6 +1,6 @@
 """The optimistic step over all (w, θ), for linear Q* and V*. It needs no bound on the parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -16,7 +16,7 @@ from hardrl.agents.linear.bilin.relaxation import Relaxation, Scale
 from hardrl.agents.linear.bilin.slabs import Slabs, total_deviation
 from hardrl.agents.linear.bilin.starts import Starts
 from hardrl.agents.linear.branching import Inspection, Tree
-from hardrl.agents.linear.confidence import Estimate, radius
+from hardrl.agents.linear.confidence import LIKELY_Z, Estimate, radius
 from hardrl.agents.linear.program import Program
 from hardrl.agents.linear.states import States
 from hardrl.agents.linear.whitening import Whitening
@@ -25,11 +25,14 @@ from hardrl.envs.dynamics import Array
 # In solves: a search that counts as stalled, a pass over the ceilings, and each search after it.
 _STALL, _CEILINGS, _SEARCH = 300, 300, 800
 _STALLS_PER_PASS = 3
+_ITERATIONS_PER_FIT = 3
 _ROUNDING = 1e-6
 
 
 class Continuous(Optimism):
-    """Equation (A) is linear in (w, θ), and (B) is left to branch and bound. `solves` is for the run."""
+    """Equation (A) is linear in (w, θ), and (B) is left to branch and bound."""
+
+    allows_errors = True
 
     def __init__(self, player: Player, epsilon: float, solves: int) -> None:
         start, (lowest, highest) = player.start(), player.task.return_range
@@ -38,11 +41,19 @@ class Continuous(Optimism):
         self._pool, self._regression = Pool(start.psi, start.phi, player.rng), Regression(width)
         self._starts = Starts(start, lambda states: np.pad(states.psi, ((0, 0), (self._split, 0))))
         self._whitenings = Whitening(self._split), Whitening(width - self._split)
+        self._seen: set[Hashable] = set()  # states, for as long as their features could be independent
+        self._actions, self._solves_per_error = player.num_actions, solves // 3
+        self._excused = -inf  # the most that a policy played can promise through the errors allowed
         self._whiten(start)
         self._slabs: list[Slabs] = []
         self._tree, self._z, self._solves, self._most_paid = Tree(), 0.0, solves, 0.0
-        self._stalls = 0
+        self._stalls = self._next_fit = 0
         self.batches = min(width, 40) / 8
+
+    def allow(self, error: float) -> None:
+        self._scale, self._solves = replace(self._scale, error=error), self._solves_per_error
+        self.excusable, self._next_fit = 2 * self._scale.horizon * error, 0
+        self._forget_bounds()
 
     def resolution(self, estimate: Estimate, value: float, z: float) -> float:
         deviation = total_deviation(estimate, value, self._scale.highest)
@@ -55,6 +66,8 @@ class Continuous(Optimism):
             self._starts.mean @ np.concatenate(played.parameters), estimate.mean + self._scale.epsilon
         )
         self._slabs.append(Slabs.of(batch, estimate, value))
+        if self._scale.error:
+            self._excused = max(self._excused, estimate.mean + self._excuse(batch, played))
         self._whiten(batch.states)
         self._pool.add(batch, played)
         self._regression.add(batch)
@@ -72,7 +85,10 @@ class Continuous(Optimism):
         basis, margin = block_diag(*bases), self._starts.radius(z, scale.highest - scale.lowest)
         relaxation = Relaxation(self._pool, bases, self._regression.fit(*bases), scale, z)
         program = self._program(basis, relaxation, z)
-        point = self._search(program, relaxation, (lower + scale.epsilon - margin) / scale.unit)
+        point = self._least_squares_point(relaxation, program)
+        if point is None:
+            floor = max(lower, self._excused) + scale.epsilon - margin
+            point = self._search(program, relaxation, floor / scale.unit)
         if point is None:
             # A class that holds the truth has a member worth `lower`. Proving that it has none exposes it.
             self._tree.search(program, relaxation.inspect, (lower - margin) / scale.unit, _STALL)
@@ -83,6 +99,16 @@ class Continuous(Optimism):
         parameters = basis @ point * scale.unit
         hypothesis = linear_hypothesis(parameters[: self._split], parameters[self._split :])
         return Proposal(upper, hypothesis, float(self._starts.mean @ parameters))
+
+    def _least_squares_point(self, relaxation: Relaxation, program: Program) -> Array | None:
+        """Optimism exploits the errors allowed, so every few iterations the best fit gets a turn."""
+        scale = self._scale
+        if not scale.error or len(self._slabs) < self._next_fit:
+            return None
+        self._next_fit = len(self._slabs) + _ITERATIONS_PER_FIT
+        point = relaxation.least_squares_point(scale.horizon)
+        earned = max((slabs.estimate.lower(LIKELY_Z) for slabs in self._slabs), default=-inf)
+        return point if program.objective @ point * scale.unit > earned + scale.epsilon / 2 else None
 
     def _search(self, program: Program, relaxation: Relaxation, floor: float) -> Array | None:
         if self._solves <= 0 or floor * self._scale.unit >= self._scale.highest:
@@ -108,15 +134,28 @@ class Continuous(Optimism):
 
     def _program(self, basis: Array, relaxation: Relaxation, z: float) -> Program:
         scale, start = self._scale, self._starts.mean
-        parts = [slabs.rows(z, scale.lowest, scale.highest) for slabs in self._slabs]
-        parts.append((start[None], np.array([-inf]), np.array([scale.highest])))
+        parts = [slabs.rows(z, scale.lowest, scale.highest, scale.error) for slabs in self._slabs]
+        parts.append((start[None], np.array([-inf]), np.array([scale.highest + scale.error])))
         rows, low, high = (np.concatenate(column) for column in zip(*parts, strict=True))
-        box = 1.01 * (max(-scale.lowest, scale.highest) + self._most_paid) / scale.unit
+        box = 1.01 * (max(-scale.lowest, scale.highest) + self._most_paid + scale.error) / scale.unit
         return Program(start @ basis, box, rows @ basis, low / scale.unit, high / scale.unit, relaxation.row)
 
     def _whiten(self, states: States) -> None:
         self._whitenings[0].add(states.phi.reshape(-1, self._split))
         self._whitenings[1].add(states.psi)
+        if len(self._seen) <= self._split:
+            self._seen.update(states.keys)
+        # One-hot features, for instance, however they are turned or perturbed.
+        pairs, (phi, psi) = self._actions * len(self._seen), self._whitenings
+        self.fits_any_values = pairs <= self._split and (phi.rank, psi.rank) == (pairs, len(self._seen))
+
+    def _excuse(self, batch: Batch, played: Hypothesis) -> float:
+        """How much of its promise a hypothesis may fail to keep on this batch and blame on the features."""
+        error, slabs = self._scale.error, self._slabs[-1]
+        gaps = played.v(batch.states) - played.q(batch.states).max(axis=1)
+        residuals = slabs.features @ np.concatenate(played.parameters) - slabs.rewards
+        from_b = np.minimum(gaps, error)[batch.at[batch.alive]].sum() / len(batch)
+        return float(np.minimum(residuals, error * slabs.reached).sum() + from_b)
 
     def _cover(self, returns: Array) -> None:
         """Widen the stated range to any return outside it, as noise or a wrong range can cause."""

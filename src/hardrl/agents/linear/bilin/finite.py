@@ -22,7 +22,7 @@ class Finite(Optimism):
     It is tested against a batch only once it is the most promising one left.
     """
 
-    batches = 4.0
+    batches, allows_errors = 4.0, True
 
     def __init__(
         self, player: Player, hypotheses: Sequence[Hypothesis], discrepancy: Discrepancy, epsilon: float
@@ -34,19 +34,30 @@ class Finite(Optimism):
             player.start(), lambda states: np.column_stack([g.v(states) for g in hypotheses])
         )
         self._data: list[tuple[Steps, Hypothesis, int]] = []
-        self._strains, self._tested = np.zeros(len(hypotheses)), np.zeros(len(hypotheses), int)
+        self._overestimates: list[tuple[int, Array]] = []  # by hypothesis played, one an episode
         self._played = 0
+        self.allow(0.0)
+
+    def allow(self, error: float) -> None:
+        self._error, count = error, len(self._hypotheses)
+        self._strains, self._tested = np.zeros(count), np.zeros(count, int)
+        for index, overestimates in self._overestimates:
+            self._hold_to_promise(index, overestimates)
 
     def propose(self, lower: float, z: float) -> Proposal:
-        values = self._starts.mean
+        values, upper = self._starts.mean, -inf
+        # Errors can excuse a broken promise, and playing that hypothesis again would show nothing new.
+        known = {index for index, _ in self._overestimates} if self._error else ()
         for index in np.argsort(-values, kind="stable").tolist():
             if self._is_feasible(index, z):
-                upper = float(values[index]) + self._starts.radius(z, self._spread)
-                if upper <= lower + self._epsilon:
-                    return Proposal(upper)
-                self._played = index
-                return Proposal(upper, self._hypotheses[index], float(values[index]))
-        return Proposal(-inf)
+                promise = float(values[index]) + self._starts.radius(z, self._spread)
+                upper = max(upper, promise)
+                if promise <= lower + self._epsilon:
+                    break
+                if index not in known:
+                    self._played = index
+                    return Proposal(upper, self._hypotheses[index], float(values[index]))
+        return Proposal(upper)
 
     def explore(self, batch: Batch, played: Hypothesis) -> list[Batch]:
         """For a uniform discrepancy, m more episodes a level, of which only that level's step is kept."""
@@ -68,13 +79,17 @@ class Finite(Optimism):
     def constrain(self, batches: Sequence[Batch], played: Hypothesis) -> None:
         own, *uniform = batches
         self._starts.add(own)
-        # Whatever the discrepancy, the truth's own policy earns what the truth promises.
-        overestimates = played.v(own.states)[own.at[:, 0]] - own.returns
-        strain = self._strain(overestimates[:, None], self._spread)
-        self._strains[self._played] = max(self._strains[self._played], strain)
+        self._overestimates.append((self._played, played.v(own.states)[own.at[:, 0]] - own.returns))
+        self._hold_to_promise(*self._overestimates[-1])
         for batch in uniform if self._discrepancy.uniform else [own]:
             if (batch.at != ENDED).any():
                 self._data.append((Steps(batch), played, len(batch)))
+
+    def _hold_to_promise(self, index: int, overestimates: Array) -> None:
+        """Whatever the discrepancy, the truth's own policy earns what the truth promises."""
+        allowed = 2 * self._player.task.horizon * self._error
+        strain = self._strain(overestimates[:, None], self._spread, allowed)
+        self._strains[index] = max(self._strains[index], strain)
 
     def _is_feasible(self, index: int, z: float) -> bool:
         while self._strains[index] <= z and self._tested[index] < len(self._data):
@@ -85,9 +100,8 @@ class Finite(Optimism):
 
     def _strain_on(self, g: Hypothesis, steps: Steps, f: Hypothesis, episodes: int) -> float:
         horizon = self._player.task.horizon
-        if g.stated_v and np.abs(g.v(steps.states) - g.q(steps.states).max(axis=1)).max() > self._epsilon / (
-            4 * horizon
-        ):
+        tolerance = self._epsilon / (4 * horizon) + self._error
+        if g.stated_v and np.abs(g.v(steps.states) - g.q(steps.states).max(axis=1)).max() > tolerance:
             return inf  # Equation (B) takes no data, so no radius excuses it.
         found = np.asarray(self._discrepancy.residuals(g, f, steps), float)
         if found.shape != steps.rewards.shape or not np.isfinite(found).all():
@@ -97,10 +111,11 @@ class Finite(Optimism):
         residuals = np.zeros((episodes, horizon))
         residuals[steps.episodes, steps.levels] = found
         spread = self._spread * (self._player.num_actions if self._discrepancy.uniform else 1)
-        return self._strain(np.column_stack([residuals, residuals.sum(axis=1)]), spread)
+        allowed = self._error * np.append(np.ones(horizon), horizon)
+        return self._strain(np.column_stack([residuals, residuals.sum(axis=1)]), spread, allowed)
 
     @staticmethod
-    def _strain(residuals: Array, spread: float) -> float:
+    def _strain(residuals: Array, spread: float, allowed: Array | float) -> float:
         """Only the mean must vanish: the truth has large residuals too, and squares would exclude it."""
-        means, deviations = np.abs(residuals.mean(axis=0)), residuals.std(axis=0)
+        means, deviations = np.maximum(np.abs(residuals.mean(axis=0)) - allowed, 0), residuals.std(axis=0)
         return float(standard_errors(means, deviations, len(residuals), spread).max())

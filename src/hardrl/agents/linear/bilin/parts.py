@@ -50,6 +50,13 @@ class Optimism:
     batches: float = 0.0
     episodes_at_most: float = inf  # in one batch
     steps_at_most: float = inf  # in one episode
+    allows_errors: bool = False  # whether it has `allow`
+    fits_any_values: bool = False  # The class holds the truth, whatever the errors of the features.
+    excusable: float = 0.0  # of a broken promise, for which a hypothesis stays in the class
+
+    def allow(self, error: float) -> None:
+        """From now on, let Equations (A) and (B) each be off by `error` at every state."""
+        raise NotImplementedError
 
     def propose(self, lower: float, z: float) -> Proposal:
         """A hypothesis that is feasible at z standard errors and worth more than `lower` + ε."""

@@ -33,33 +33,50 @@ class Scale:
     unit: float
     epsilon: float
     horizon: int
+    error: float = 0.0  # η, by which each row at a state may be off
 
 
 class Relaxation:
-    """lowest − paid ≤ Q(s, a) ≤ V(s) ≤ highest − paid, and Equation (A) as fitted, on the pool."""
+    """lowest − paid ≤ Q(s, a) ≤ V(s) ≤ highest − paid, and Equation (A) as fitted, on the pool.
+
+    Each may be off by the scale's `error`.
+    """
 
     def __init__(self, pool: Pool, bases: tuple[Array, Array], fit: Fit, scale: Scale, z: float) -> None:
         self._pool, self._fit, self._epsilon = pool, fit, scale.epsilon / scale.unit
-        self._slack, self._split = _SLACK * self._epsilon / scale.horizon, bases[0].shape[1]
+        self._error, self._split = scale.error / scale.unit, bases[0].shape[1]
+        self._slack = _SLACK * self._epsilon / scale.horizon
         # Actions first, as NumPy reduces over a short leading axis much faster than over a short last one.
         self._phi, self._psi = pool.phi.swapaxes(0, 1) @ bases[0], pool.psi @ bases[1]
-        self._low = (scale.lowest - pool.paid[:, 1]) / scale.unit
-        self._high = np.minimum(scale.highest - pool.paid[:, 0], pool.ceilings) / scale.unit
+        self._low = (scale.lowest - scale.error - pool.paid[:, 1]) / scale.unit
+        self._high = np.minimum(scale.highest + scale.error - pool.paid[:, 0], pool.ceilings) / scale.unit
         # These rows are many, so they get one more standard error. σ is half the range.
         deviation, self._unit = (scale.highest - scale.lowest) / scale.unit / 2, scale.unit
-        self._widths = 1.25 * z * deviation * np.linalg.norm(self._phi @ fit.errors, axis=2) + self._slack
+        noise = 1.25 * z * deviation * np.linalg.norm(self._phi @ fit.errors, axis=2)
+        self._widths = noise + self._slack + self._error
 
     def row(self, key: Key) -> Row:
         kind, state, action = key
         phi, psi, slack = self._phi[action, state], self._psi[state], self._slack
         if kind == _GAP:
-            return Row(np.concatenate([-phi, psi]), (-slack, np.inf), (-slack, slack))
+            width = slack + self._error
+            return Row(np.concatenate([-phi, psi]), (-width, np.inf), (-width, width))
         if kind == _FLOOR:
             return Row(np.concatenate([phi, 0 * psi]), (self._low[state] - slack, np.inf))
         if kind == _CEILING:
             return Row(np.concatenate([0 * phi, psi]), (-np.inf, self._high[state] + slack))
         centre, width = phi @ self._fit.offsets / self._unit, self._widths[action, state]
         return Row(phi @ self._fit.slopes, (centre - width, centre + width))
+
+    def least_squares_point(self, horizon: int) -> Array:
+        """Value iteration that fits w to Equation (A), and θ to (B) on the pool. Errors average out in it."""
+        weights = np.sqrt(np.bincount(self._pool.members, self._pool.visits))
+        projection = np.linalg.pinv(weights[:, None] * self._psi) * weights
+        theta = np.zeros(self._psi.shape[1])
+        for _ in range(horizon):
+            w = self._fit.offsets / self._unit - self._fit.slopes[:, self._split :] @ theta
+            theta = projection @ np.clip((self._phi @ w).max(axis=0), self._low, self._high)
+        return np.append(w, theta)
 
     def inspect(self, point: Array, from_start: bool = False) -> tuple[Sequence[Key], Sequence[Key]]:
         broken = self._broken(point)
@@ -72,7 +89,9 @@ class Relaxation:
     def _broken(self, point: Array) -> list[Key]:
         q, v = self._values(point)
         residuals = self._phi @ (self._fit.slopes @ point - self._fit.offsets / self._unit)
-        errors = np.stack([q - v, self._low - q, np.full_like(q, -1.0), np.abs(residuals) - self._widths])
+        errors = np.stack(
+            [q - v - self._error, self._low - q, np.full_like(q, -1.0), np.abs(residuals) - self._widths]
+        )
         errors[_CEILING, 0] = v - self._high
         places = (divmod(index, len(v)) for index in worst(errors.max(axis=1).ravel(), _CUT * self._epsilon))
         return [(kind, state, int(errors[kind, :, state].argmax())) for kind, state in places]
@@ -80,7 +99,7 @@ class Relaxation:
     def _alternatives(self, point: Array, from_start: bool) -> list[Key]:
         """Branch only if V exceeds max Q along some batch's episodes: only that can inflate V(s₀)."""
         pool, (q, v) = self._pool, self._values(point)
-        excess = np.maximum(v - q.max(axis=0), 0)
+        excess = np.maximum(v - q.max(axis=0) - self._error, 0)
         blame = pool.visits * excess[pool.members]
         if np.bincount(pool.batches, blame).max() <= _EXCESS * self._epsilon:
             return []

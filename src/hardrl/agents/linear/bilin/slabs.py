@@ -54,16 +54,17 @@ class Slabs:
         rewards, reached = batch.rewards.mean(axis=0), batch.alive.mean(axis=0)
         return cls(consistency_features(batch), rewards, reached, start, estimate, value)
 
-    def rows(self, z: float, lowest: float, highest: float) -> tuple[Array, Array, Array]:
-        """(rows, low, high), for returns between `lowest` and `highest`."""
+    def rows(self, z: float, lowest: float, highest: float, error: float) -> tuple[Array, Array, Array]:
+        """(rows, low, high), for returns between `lowest` and `highest`, and residuals off by `error`."""
         episodes, spread, seen = self.estimate.episodes, highest - lowest, self.reached > 0
         ceiling = total_deviation(self.estimate, highest, highest)
         widths = radius(np.minimum(spread / 2 * np.sqrt(self.reached[seen]), ceiling), episodes, z, spread)
+        widths += error * self.reached[seen]
         # The sum's deviation is concave in V* = start·(w, θ), so its tangent at `value` bounds it linearly.
         value = min(self.value, highest)
         deviation = total_deviation(self.estimate, value, highest)
         slope = z / np.sqrt(episodes) * (highest - value) / deviation if deviation else 0.0
-        width = radius(deviation, episodes, z, spread) - slope * value
+        width = radius(deviation, episodes, z, spread) - slope * value + error * self.reached.sum()
         total, paid = self.features.sum(axis=0), self.estimate.mean
         return (
             np.vstack([self.features[seen], total - slope * self.start, total + slope * self.start]),
