@@ -1,10 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# One fixed release keeps the neural tests' seeded results stable.
-TORCH ?= torch==2.13.0
-
 PYTEST := -m pytest -n auto --dist worksteal
+# uv installs PyTorch several times faster than pip does.
+INSTALL := $(BIN)/uv pip install --quiet
 
 .PHONY: demo test test-lowest test-newest bench
 
@@ -18,29 +17,30 @@ test: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/python $(PYTEST)
 
-# Every lower bound in pyproject.toml becomes a pin. Releases that old need Python 3.11 or 3.12.
-test-lowest:
-	$(PYTHON) -m venv --clear $(VENV)-lowest
+# Each lower bound in pyproject.toml becomes a pin.
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.14 $(VENV)-lowest
 	grep -oE '[a-z0-9-]+>=[0-9a-z.]+' pyproject.toml | sed 's/>=/==/' > $(VENV)-lowest/pins.txt
-	$(VENV)-lowest/bin/python -m pip install --quiet --constraint $(VENV)-lowest/pins.txt --editable ".[test,neural,cluster,jax]"
+	$(INSTALL) --python $(VENV)-lowest --constraint $(VENV)-lowest/pins.txt --editable ".[test,neural,cluster,jax]"
 	$(VENV)-lowest/bin/python $(PYTEST)
 
-# `test` takes the newest releases too, but pins PyTorch, and gymnax holds Gymnasium back.
-test-newest:
-	$(PYTHON) -m venv --clear $(VENV)-newest
-	$(VENV)-newest/bin/python -m pip install --quiet --editable ".[test,neural,cluster]"
+# Without gymnax, which holds Python and Gymnasium back.
+test-newest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.15 $(VENV)-newest
+	$(INSTALL) --python $(VENV)-newest --editable ".[test,neural,cluster]"
 	$(VENV)-newest/bin/python $(PYTEST)
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
 
-$(VENV)/.base: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+$(VENV)/.base: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --python $(VENV) --editable .
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[dev,neural,cluster,jax]"
+$(VENV)/.dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --python $(VENV) --editable ".[dev,neural,cluster]"
 	touch $@
