@@ -1,10 +1,15 @@
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+from helpers import run_cli, write
+
 import hardrl
+from hardrl.compiling import kernel
 
 PLAY = """
 import gymnasium, hardrl
@@ -37,6 +42,33 @@ def test_workers_share_a_cold_cache_and_an_edited_step_is_recompiled(tmp_path):
     assert play(tmp_path) == [["1.0", "1", "True"]]
     dynamics.write_text(dynamics.read_text().replace("(1.0, SUCCESS", "(7.0, SUCCESS"))
     assert play(tmp_path) == [["7.0", "0", "True"]]
+
+
+def zeroed_block(data):
+    return data[: len(data) // 3] + bytes(64) + data[len(data) // 3 + 64 :]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_file_is_replaced(tmp_path, suffix):
+    source = write(tmp_path / "doubling.py", "def double(x):\n    return 2 * x\n")
+
+    def loads_from_cache():
+        function = kernel(runpy.run_path(str(source), run_name=__name__)["double"])
+        assert function(21) == 42
+        return bool(function.stats.cache_hits), Path(function.stats.cache_path)
+
+    was_cached, folder = loads_from_cache()
+    assert not was_cached
+    for damage in (lambda data: b"", lambda data: data[:-9], lambda data: data[::-1], zeroed_block):
+        (file,) = folder.glob(f"*.{suffix}")
+        file.write_bytes(damage(file.read_bytes()))
+        assert [loads_from_cache()[0] for _ in range(2)] == [False, True]
+
+
+def test_a_disabled_compiler_is_refused_in_one_line(tmp_path):
+    arguments = "sweep", "needle", "--agent", "random", "--out", tmp_path
+    done = run_cli(*arguments, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1) and "NUMBA_DISABLE_JIT" in done.stderr
 
 
 OWN_MODEL = """

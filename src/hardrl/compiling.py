@@ -1,9 +1,11 @@
-"""Numba decorators whose disk cache notices edits to callees and survives parallel workers."""
+"""Numba decorators whose disk cache notices edits to callees, and survives parallel workers and damage."""
 
 import functools
 import hashlib
+import pickle
 import re
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -11,8 +13,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.serialize import dumps
 
+from hardrl.errors import InputError
 from hardrl.locking import file_lock
 from hardrl.options import load
 from hardrl.types import Function
@@ -72,14 +76,30 @@ def load_kernel(kernel: Kernel) -> None:
 
 
 def _compile(function: F, **options: object) -> F:
+    if numba.config.DISABLE_JIT:  # Steps use processor instructions and wrapping integers that Python lacks.
+        raise InputError("hardrl runs only as compiled code, so NUMBA_DISABLE_JIT must be unset or 0")
     dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         dispatcher._cache = _SourceKeyedCache(function)
     return cast(F, dispatcher)
 
 
+class _Checksummed(CompileResultCacheImpl):
+    """Machine code with a damaged block may still unpickle, and would then crash the process."""
+
+    def reduce(self, result: object) -> tuple[int, bytes]:
+        data = dumps(super().reduce(result))
+        return zlib.crc32(data), data
+
+    def rebuild(self, context: object, stored: tuple[int, bytes]) -> object:
+        checksum, data = stored
+        return super().rebuild(context, pickle.loads(data)) if zlib.crc32(data) == checksum else None
+
+
 class _SourceKeyedCache(FunctionCache):
     """Numba keys a function by its own file, so a caller would keep running an edited callee's old code."""
+
+    _impl_class = _Checksummed
 
     def _index_key(self, signature: Signature, codegen: Any) -> tuple[object, ...]:
         modules = {self._py_func.__module__, *_defining_modules(signature)}
@@ -89,14 +109,18 @@ class _SourceKeyedCache(FunctionCache):
         if _is_ours(signature):
             if self._py_func.__module__.startswith("hardrl."):
                 loaded_kernels.append((f"{self._py_func.__module__}:{self._py_func.__name__}", signature))
-            with suppress(OSError, sqlite3.Error), self._lock():
+            with suppress(Exception), self._lock():  # Unpickling a damaged file can raise anything.
                 return super().load_overload(signature, context)
         return None
 
     def save_overload(self, signature: Signature, result: object) -> None:
         if _is_ours(signature):
             with suppress(OSError, sqlite3.Error), self._lock():
-                super().save_overload(signature, result)
+                try:
+                    super().save_overload(signature, result)
+                except Exception:  # The index is damaged, so start a new one.
+                    self.flush()
+                    super().save_overload(signature, result)
 
     def _lock(self) -> AbstractContextManager[None]:
         """Two processes that save different signatures at once would pick the same file name."""
