@@ -1,5 +1,6 @@
 """What every problem in the registry owes its users."""
 
+import copy
 import functools
 import pickle
 import subprocess
@@ -15,9 +16,11 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
 
 from hardrl import Cnf, InputError, Task
 from hardrl.envs.registry import FAMILIES, PROBLEMS, build_problem, gymnasium_id
+from hardrl.envs.rendering import SIDE
 from hardrl.envs.simulator import simulate
 from hardrl.envs.single import ProblemEnv
 from hardrl.envs.vector import ProblemVectorEnv
@@ -155,9 +158,111 @@ def play_every_case():
     return [play(gymnasium.make(gymnasium_id(name), **options)) for name, options in CASES]
 
 
-def test_a_pickled_environment_plays_the_same_episodes(case):
-    env = case.make()
-    assert data_equivalence(play(pickle.loads(pickle.dumps(env))), play(env), exact=True)
+def out_of_band(thing, convert):
+    buffers = []
+    data = pickle.dumps(thing, 5, buffer_callback=buffers.append)
+    return pickle.loads(data, buffers=[convert(buffer) for buffer in buffers])
+
+
+def copies_of(thing):
+    yield from (pickle.loads(pickle.dumps(thing, number)) for number in range(pickle.HIGHEST_PROTOCOL + 1))
+    yield out_of_band(thing, lambda buffer: memoryview(b"." + buffer.raw())[1:])  # read-only and unaligned
+    yield out_of_band(thing, lambda buffer: buffer)  # the original's own memory
+    yield copy.deepcopy(thing)
+
+
+def carry_on(env):
+    """What an environment does from where it stands, under actions from its own generator."""
+    results = [env.np_random.random()]
+    for _ in range(12):
+        results.append(copy.deepcopy(result := env.step(env.action_space.sample())))
+        if result[2] is True:
+            results.append(env.reset())
+    return results
+
+
+@pytest.mark.parametrize("kind", ["single", "vector", "counted", "counted vector"])
+def test_each_copy_carries_on_as_the_original_would_and_leaves_it_alone(case, kind):
+    task = Task.from_problem(case.problem, budget=10**6)
+    env = {
+        "single": case.make,
+        "vector": lambda: case.make_vec(2, copy=False, max_episode_steps=3),
+        "counted": task.make_env,
+        "counted vector": lambda: task.make_vec(2),
+    }[kind]()
+    env.action_space.seed(0)
+    start = env.reset(seed=0)[0]
+    env.step(env.action_space.sample() * 0)
+    if kind in ("single", "counted") and not case.problem.fixed_length:
+        env.reset()
+    played = []
+    for twin in copies_of(env):
+        assert twin.metadata == env.metadata and twin.metadata is not env.metadata
+        played.append(carry_on(twin))
+        if "counted" not in kind:
+            assert np.array_equal(twin.optimal_q(start), env.optimal_q(start))
+    steps = task.steps
+    assert data_equivalence(played, [carry_on(env)] * len(played), exact=True)
+    assert steps >= len(played) * (task.steps - steps)  # The copies' steps were counted too.
+
+
+def test_stable_baselines_builds_it_by_id(case):
+    sb3 = pytest.importorskip("stable_baselines3")
+    from stable_baselines3.common.env_util import make_vec_env
+
+    envs = make_vec_env(gymnasium_id(case.name), 2, env_kwargs=case.options)
+    envs.reset()
+    assert envs.render().shape == (2 * SIDE, SIDE, 3)
+    if case.name in FAMILIES and case.options.keys() == {"size"}:
+        model = sb3.PPO("MlpPolicy", gymnasium_id(case.name), policy_kwargs={"net_arch": []}, n_steps=64)
+        assert model.get_env().reset().shape == (1, *model.observation_space.shape)
+
+
+def test_a_picture_follows_the_observation_and_nothing_else(case):
+    task, pictures = Task.from_problem(case.problem, budget=100), {}
+    makers = (case.make, task.make_env), (case.make_vec, task.make_vec)
+    for make in makers[0]:
+        env, ended = make(render_mode="rgb_array"), True
+        env.action_space.seed(0)
+        for _ in range(6):
+            observation, _, ended, *_ = (
+                (*env.reset(seed=0), False) if ended else env.step(env.action_space.sample())
+            )
+            picture = env.render()
+            assert (picture.shape, picture.dtype) == ((SIDE, SIDE, 3), np.uint8)
+            key = case.problem.decode(case.problem.as_batch(observation)[0]).tobytes()
+            assert np.array_equal(pictures.setdefault(key, picture), picture)
+    assert len({picture.tobytes() for picture in pictures.values()}) == len(pictures) > 1
+    for make in makers[1]:
+        envs = make(2, render_mode="rgb_array")
+        envs.reset(seed=0)
+        assert np.array_equal(envs.render(), [next(iter(pictures.values()))] * 2)
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "gridworld"])  # Its map is no secret.
+def test_a_picture_shows_nothing_hidden(name):
+    envs = [gymnasium.make(gymnasium_id(name), size=4, instance=i, render_mode="rgb_array") for i in range(4)]
+    start = envs[0].reset(seed=0)[0]
+    assert len({env._picture(start).tobytes() for env in envs}) == 1
+
+
+@pytest.mark.parametrize("mode", ["ansi", "rgb_array"])
+def test_a_list_mode_collects_each_frame(case, mode):
+    env, listing = case.make(render_mode=mode), case.make(render_mode=f"{mode}_list")
+    frames = []
+    for act in (lambda one: one.reset(seed=0), lambda one: one.step(0)):
+        act(env), act(listing)
+        frames.append(env.render())
+    assert np.array_equal(listing.render(), frames) and listing.render() == []
+
+
+def test_each_environment_has_its_own_metadata(case):
+    made = {
+        mode: case.make_vec(1, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode})
+        for mode in AutoresetMode
+    }
+    assert all(envs.metadata["autoreset_mode"] is mode for mode, envs in made.items())
+    assert case.make().metadata == {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}
 
 
 @pytest.mark.parametrize("vectorised", [False, True])
@@ -190,23 +295,24 @@ def test_a_reset_in_mid_episode_leaves_nothing_behind(case):
         assert data_equivalence(play(env), play(case.make()), exact=True)
 
 
-@pytest.mark.parametrize("copy", [True, False])
+@pytest.mark.parametrize(("copy", "limit"), [(True, None), (False, None), (True, 3)])
 @pytest.mark.parametrize("mode", AutoresetMode, ids=lambda mode: mode.name.lower())
-def test_the_vector_environment_agrees_with_gymnasiums(case, mode, copy):
-    ours = case.make_vec(3, autoreset_mode=mode, copy=copy)
-    theirs = SyncVectorEnv([lambda: ProblemEnv(case.problem)] * 3, autoreset_mode=mode)
+def test_the_vector_environment_agrees_with_gymnasiums(case, mode, copy, limit):
+    ours = case.make_vec(3, autoreset_mode=mode, copy=copy, max_episode_steps=limit)
+    single = functools.partial(ProblemEnv, case.problem)
+    theirs = SyncVectorEnv([lambda: TimeLimit(single(), limit or 10**9)] * 3, autoreset_mode=mode)
     assert ours.metadata["autoreset_mode"] is mode
     assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
     ours.action_space.seed(0)
     assert data_equivalence(ours.reset(seed=7), theirs.reset(seed=7), exact=True)
-    for _ in range(2 * case.problem.horizon + 3):
+    for _ in range(2 * (limit or case.problem.horizon) + 3):
         actions = ours.action_space.sample()
         result = ours.step(actions)
         assert data_equivalence(result, theirs.step(actions), exact=True)
-        if mode is AutoresetMode.DISABLED and result[2].any():
+        if mode is AutoresetMode.DISABLED and (over := result[2] | result[3]).any():
             with pytest.raises(ResetNeeded):
                 ours.step(actions)
-            restarted = [envs.reset(options={"reset_mask": result[2]})[0] for envs in (ours, theirs)]
+            restarted = [envs.reset(options={"reset_mask": over})[0] for envs in (ours, theirs)]
             assert data_equivalence(*restarted, exact=True)
 
 
@@ -266,6 +372,8 @@ def test_only_goal_environments_compute_rewards(case):
         rewards = [step[1] for step in steps]
         assert any(rewards)
         assert env.compute_reward(*goals, None).tolist() == rewards
+        with pytest.raises(InputError, match="a goal has"):
+            env.compute_reward([1], steps[0][0]["desired_goal"], None)
 
 
 def test_the_truth_satisfies_the_bellman_equation(case):
@@ -371,7 +479,7 @@ def test_stray_observations_are_refused_or_answered(case):
     queries = [*filter(None, queries), lambda observation: task.simulate(observation, 1)[1]]
     outside = [np.full(space.shape, value) for value in (-(10**9), 10**9, np.nan, 0.5)]
     for query in queries:
-        for observation in [*outside, np.zeros((*space.shape, 2, 2)), "text", None]:
+        for observation in [*outside, np.zeros((*space.shape, 2, 2)), "text", None, {}, [[0], [0, 0]]]:
             with pytest.raises(InputError):
                 query(observation)
     space.seed(0)

@@ -3,6 +3,7 @@
 Shape letters, here and in every problem: B batch, A actions, S state words, d features, H horizon.
 """
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -71,6 +72,10 @@ class Problem:
         """A picture in text that shows nothing hidden."""
         raise NotImplementedError
 
+    def shades(self, observation: Array) -> Array | None:
+        """A map [rows, columns] in [0, 1] for `rgb_array` to draw in place of the observation's entries."""
+        return None
+
     def values(self, observations: Array) -> Array:
         """V* [B]."""
         return self.q_values(observations).max(axis=1)
@@ -109,7 +114,10 @@ class Problem:
     def as_batch(self, observation: Observation) -> tuple[Array, bool]:
         """The checked observations as a batch, and whether only one was given."""
         space, low, high = self._bounds
-        array = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
+        try:
+            array = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
+        except (KeyError, ValueError):  # Another dict, or rows of different lengths.
+            array = np.array(None)
         single = array.shape == space.shape
         if array.dtype.kind not in "biuf" or not (single or array.shape[1:] == space.shape):
             raise InputError(
@@ -134,8 +142,38 @@ class Problem:
         assert isinstance(space, spaces.MultiDiscrete)
         return space, space.start, space.start + space.nvec - 1
 
+    def __copy__(self) -> Self:
+        """The start of a view, which may go on to change the observation space."""
+        twin = object.__new__(type(self))
+        vars(twin).update((name, value) for name, value in vars(self).items() if name != "_bounds")
+        return twin
+
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # Arrays may arrive in read-only or unaligned buffers, which compiled code cannot take.
+        vars(self).update(copy.deepcopy(state))
+
+
+class FeatureShapes:
+    """Refuses features that agents could not stack: those without a row an action, or of changing length."""
+
+    def __init__(self, num_actions: int | None) -> None:
+        self._num_actions = num_actions  # None where the actions cannot be counted
+        self._first: dict[str, tuple[int, ...]] = {}
+
+    def check(self, name: str, shape: tuple[int, ...]) -> None:
+        """`shape` is that of the "state_features" or "action_features" of one observation."""
+        if shape == self._first.get(name):
+            return
+        axes = ["d"] if name == "state_features" else ["actions", "d"]
+        if len(shape) != len(axes) or 0 in shape:
+            raise InputError(f"{name} must return an array [{', '.join(axes)}], not one of shape {shape}")
+        if len(shape) == 2 and self._num_actions not in (None, shape[0]):
+            raise InputError(f"{name} must have {self._num_actions} rows, one an action, not {shape[0]}")
+        if (first := self._first.setdefault(name, shape)) != shape:
+            raise InputError(f"{name} must keep one shape, but it returned {first} and then {shape}")
 
 
 class LinearProblem(Problem):
@@ -158,8 +196,22 @@ class LinearProblem(Problem):
 
     def state_features(self, observation: Observation) -> Array:
         """ψ [d] of one observation, or [B, d] of a batch."""
-        return self.for_each(self.psi, observation)
+        return self._checked_features("state_features", self.psi, observation)
 
     def action_features(self, observation: Observation) -> Array:
         """φ [A, d] of one observation, or [B, A, d] of a batch."""
-        return self.for_each(self.phi, observation)
+        return self._checked_features("action_features", self.phi, observation)
+
+    def _checked_features(
+        self, name: str, batched: Callable[[Array], Array], observation: Observation
+    ) -> Array:
+        observations, single = self.as_batch(observation)
+        features = batched(observations)
+        if len(features) != len(observations):
+            raise InputError(f"{name} gave {len(features):,} results for {len(observations):,} observations")
+        self._feature_shapes.check(name, features.shape[1:])
+        return features[0] if single else features
+
+    @cached_property
+    def _feature_shapes(self) -> FeatureShapes:
+        return FeatureShapes(self.num_actions)

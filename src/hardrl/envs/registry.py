@@ -1,15 +1,19 @@
 """The problems by name. Importing this file loads none of them."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import gymnasium
 
+from hardrl.envs.rendering import collected_mode, new_metadata
 from hardrl.options import check_options, load
-from hardrl.types import Env, VectorEnv
+from hardrl.types import Env, Function, VectorEnv
 
 if TYPE_CHECKING:
     from hardrl.envs.problem import Problem
+
+Maker = TypeVar("Maker", bound=Function)
 
 FAMILIES = {
     "aggregate": "hardrl.envs.formulas.aggregate:Aggregate",
@@ -53,17 +57,34 @@ def pop_shell_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in SHELL_OPTIONS if name in options}
 
 
+def with_metadata(maker: Maker) -> Maker:
+    """`gymnasium.make` reads the render modes here, and then offers "human" and the lists of frames too."""
+    vars(maker)["metadata"] = new_metadata()
+    return maker
+
+
+@with_metadata
 def make_env(problem: str, render_mode: str | None = None, **options: object) -> Env:
     from hardrl.envs.single import ProblemEnv
 
     return ProblemEnv(build_problem(problem, **options), render_mode)
 
 
-def make_vec(problem: str, num_envs: int, **options: object) -> VectorEnv:
-    from hardrl.envs.vector import ProblemVectorEnv
+def make_vec(
+    problem: str,
+    num_envs: int,
+    max_episode_steps: int | None = None,
+    disable_env_checker: bool | None = None,  # The checker wraps only single environments.
+    **options: Any,
+) -> VectorEnv:
+    from hardrl.envs.vector import ProblemVectorEnv, stepped_in_turn
 
+    if collected_mode(options.get("render_mode")):
+        make = partial(gymnasium.make, gymnasium_id(problem), max_episode_steps)
+        return stepped_in_turn(make, num_envs, **options)
     shell = pop_shell_options(options)
-    return ProblemVectorEnv(build_problem(problem, **options), num_envs, **shell)
+    built = build_problem(problem, **options)
+    return ProblemVectorEnv(built, num_envs, max_episode_steps=max_episode_steps, **shell)
 
 
 def register_with_gymnasium() -> None:

@@ -16,6 +16,8 @@ def simulate(
 ) -> tuple[Any, Array, Array, Array]:
     """The next observations, and the rewards, endings and successes [B], of a checked batch."""
     states = np.array(problem.decode(observations), np.int64, order="C")
+    if states.shape != (len(observations), len(problem.start)):
+        raise InputError(f"decode must give states [B, {len(problem.start)}], not of shape {states.shape}")
     if np.count_nonzero(problem.is_terminal(states)):
         raise InputError("a terminal state has no next step to simulate")
     count, raw = len(states), problem.raw_space

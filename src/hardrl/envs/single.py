@@ -11,7 +11,7 @@ from hardrl.compiling import entry_point, kernel
 from hardrl.envs.dynamics import SUCCESS, Array, observe, step
 from hardrl.envs.noise import new_noise
 from hardrl.envs.problem import Problem
-from hardrl.envs.shell import METADATA, Shell
+from hardrl.envs.shell import Shell
 from hardrl.errors import InputError
 from hardrl.types import Env, Options
 
@@ -31,8 +31,7 @@ def _advance(
 class ProblemEnv(Shell, Env):
     """One copy of a problem. `regret` is V* − Q* of the last step, where the problem tracks it."""
 
-    metadata = METADATA
-    _compiled = ("_advance",)
+    _compiled = ("_advance", "_model")
 
     def __init__(self, problem: Problem, render_mode: str | None = None) -> None:
         self.observation_space = problem.observation_space
@@ -43,14 +42,18 @@ class ProblemEnv(Shell, Env):
         self._seeded = False
         self._ended = True
         # A step is short enough for attribute chains to show.
-        self._model, self._present, self._num_actions = problem.model, problem.present, problem.num_actions
+        self._present, self._num_actions = problem.present, problem.num_actions
         self._shape, self._dtype = problem.raw_space.shape, problem.raw_space.dtype
         self._hold(problem, render_mode)
 
     def _bind(self) -> None:
+        self._model = self.problem.model
         self._first = first = np.empty(self._shape, self._dtype)
         self._advance = entry_point(_advance, self._model, self._state, 0, self._noise, first)
         self._advance(self._model, self.problem.start.copy(), _LOOK, self._noise, first)
+
+    def _copy_arrays(self) -> None:
+        self._state, self._noise = self._state.copy(), self._noise.copy()
 
     def reset(self, *, seed: int | None = None, options: Options | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None or not self._seeded:
@@ -76,7 +79,11 @@ class ProblemEnv(Shell, Env):
         return seen, reward, ended, False, {"is_success": outcome == SUCCESS}
 
     def render(self) -> Any:
-        return self.problem.render(self._state) if self.render_mode else None
+        if self.render_mode != "rgb_array":
+            return self.problem.render(self._state) if self.render_mode else None
+        observation = np.empty(self._shape, self._dtype)
+        self._advance(self._model, self._state, _LOOK, self._noise, observation)
+        return self._picture(observation)
 
 
 def checked_action(action: Any, num_actions: int) -> int:

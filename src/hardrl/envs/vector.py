@@ -1,14 +1,15 @@
 """Any problem as a natively vectorised Gymnasium environment."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
-from gymnasium.vector import AutoresetMode
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
@@ -18,10 +19,11 @@ from hardrl.envs.batch import BAD_ACTION, advance, as_actions, bad_action, new_b
 from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import derive_seed
 from hardrl.envs.problem import Problem
-from hardrl.envs.shell import METADATA, Shell
+from hardrl.envs.rendering import SIDE
+from hardrl.envs.shell import Shell
 from hardrl.errors import InputError
 from hardrl.options import one_of
-from hardrl.types import Observation, Options, VectorEnv
+from hardrl.types import Env, Observation, Options, VectorEnv
 
 Seeds = int | Sequence[int | None] | None  # for all copies, or one for each
 
@@ -33,19 +35,37 @@ def autoreset(mode: AutoresetMode | str) -> AutoresetMode:
     return mode if isinstance(mode, AutoresetMode) else _MODES[one_of("autoreset_mode", mode, _MODES)]
 
 
+def stepped_in_turn(
+    make_env: Callable[..., Env],
+    num_envs: int,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    copy: bool = True,
+    **options: object,
+) -> SyncVectorEnv:
+    """Gymnasium's own vector environment, for copies that each need a wrapper or are a user's."""
+    makers = [partial(make_env, **options)] * limits.whole_number("num_envs", num_envs, most=limits.BATCH)
+    return SyncVectorEnv(makers, copy=copy, autoreset_mode=autoreset(autoreset_mode))
+
+
 def _empty(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
     """`np.empty` on a cache line's boundary, so that no wide store straddles two lines."""
     memory = np.empty(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
+def _aligned_copy(array: Array) -> Array:
+    twin = _empty(array.shape, array.dtype)
+    twin[:] = array
+    return twin
+
+
 class ProblemVectorEnv(Shell, VectorEnv):
     """Many copies of one instance. `regrets` [B] is V* − Q* of each copy's last step.
 
     With `copy=False`, each step overwrites the observations that the last one returned.
+    `max_episode_steps` truncates each copy as Gymnasium's `TimeLimit` does.
     """
 
-    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     _compiled = ("_advance", "_restart")
 
     def __init__(
@@ -55,6 +75,7 @@ class ProblemVectorEnv(Shell, VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         self.num_envs = count = limits.whole_number("num_envs", num_envs, most=limits.BATCH)
         raw, dtype = problem.raw_space, np.dtype(problem.raw_space.dtype)
@@ -62,14 +83,15 @@ class ProblemVectorEnv(Shell, VectorEnv):
             f"a batch of {count:,} observations", count * math.prod(raw.shape) * dtype.itemsize
         )
         self.autoreset_mode, self.copy = autoreset(autoreset_mode), copy
-        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        is_limited = max_episode_steps not in (None, -1)  # Gymnasium takes −1 for no limit.
+        self._step_limit = limits.whole_number("max_episode_steps", max_episode_steps) if is_limited else 0
+        self._lengths = np.zeros(count, np.int64)  # of each episode so far, under a limit
         self.single_observation_space = problem.observation_space
         self.single_action_space = Discrete(problem.num_actions)
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
 
-        states = _empty((count, len(problem.start)), np.dtype(np.int64))
-        states[:] = problem.start
+        states = _aligned_copy(np.broadcast_to(problem.start.astype(np.int64), (count, len(problem.start))))
         self._batch = new_batch(states, np.zeros((count, 1), np.uint64), problem.start, problem.num_actions)
         self.regrets = self._batch.regrets
         self._observations = _empty((count, *raw.shape), dtype)
@@ -78,12 +100,20 @@ class ProblemVectorEnv(Shell, VectorEnv):
         self._seeded, self._ready = False, False
         self._next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
         self._hold(problem, render_mode)
+        self.metadata["autoreset_mode"] = self.autoreset_mode
 
     def _bind(self) -> None:
         model, batch, observations, flags = self.problem.model, self._batch, self._observations, self._none
         actions = np.zeros(1, np.int64)
         self._advance = entry_point(advance, model, batch, actions, observations, batch.regrets, flags, flags)
         self._restart = entry_point(restart, model, batch, flags, observations)
+
+    def _copy_arrays(self) -> None:
+        names = ("states", "noises", "resting", "regrets")
+        arrays = {name: _aligned_copy(getattr(self._batch, name)) for name in names}
+        self._batch = self._batch._replace(start=self.problem.start, **arrays)  # type: ignore[arg-type]
+        self.regrets, self._observations = self._batch.regrets, _aligned_copy(self._observations)
+        self._lengths, self._all, self._none = self._lengths.copy(), self._all.copy(), self._none.copy()
 
     def reset(self, *, seed: Seeds = None, options: Options | None = None) -> tuple[Any, dict[str, Any]]:
         chosen = np.array((options or {}).get("reset_mask", self._all))
@@ -106,16 +136,36 @@ class ProblemVectorEnv(Shell, VectorEnv):
         endings = self._advance(problem.model, self._batch, actions, observations, rewards, ended, won)
         if endings == BAD_ACTION:
             raise bad_action(actions, problem.num_actions)
+        if self._step_limit:
+            truncated = self._truncate()
+            endings += int(np.count_nonzero(truncated))
+        else:
+            truncated = none.copy()
         if endings and not self._next_step:
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
-                info = self._final_info(observations, ended, won)
-                return self._restarted(ended), rewards, ended, none.copy(), info
+                over = self._batch.resting.copy()
+                info = self._final_info(observations, over, won)
+                return self._restarted(over), rewards, ended, truncated, info
             self._ready = False
         seen = problem.present(observations) if problem.present else observations
-        return seen, rewards, ended, none.copy(), {"is_success": won, "_is_success": self._all.copy()}
+        return seen, rewards, ended, truncated, {"is_success": won, "_is_success": self._all.copy()}
 
     def render(self) -> Any:
-        return tuple(map(self.problem.render, self._batch.states)) if self.render_mode else None
+        if self.render_mode != "rgb_array":
+            return tuple(map(self.problem.render, self._batch.states)) if self.render_mode else None
+        limits.check_bytes(f"pictures of {self.num_envs:,} copies", self.num_envs * 3 * SIDE**2)
+        observations = np.empty_like(self._observations)
+        self._restart(self.problem.model, self._batch, self._none, observations)
+        return tuple(map(self._picture, observations))
+
+    def _truncate(self) -> Array:
+        """Count a step of each copy, and end the episodes that have reached the limit."""
+        lengths, resting = self._lengths, self._batch.resting
+        lengths += 1
+        truncated = lengths >= self._step_limit
+        resting |= truncated
+        lengths[resting] = -1  # The call that only restarts a copy is no step.
+        return truncated
 
     def _seed(self, seed: Seeds, chosen: Array) -> None:
         """Give copy i the stream of a single environment with the seed `seed + i`, or `seed[i]`."""
@@ -136,6 +186,8 @@ class ProblemVectorEnv(Shell, VectorEnv):
     def _restarted(self, chosen: Array) -> Observation:
         observations = np.empty_like(self._observations) if self.copy else self._observations
         self._restart(self.problem.model, self._batch, chosen, observations)
+        if self._step_limit:
+            self._lengths[chosen] = 0
         return self.problem.present(observations) if self.problem.present else observations
 
     def _final_info(self, observations: Array, ended: Array, won: Array) -> dict[str, object]:

@@ -38,7 +38,7 @@ class _Counted:
         self.observation_space = inner.observation_space
         self.action_space = inner.action_space
         self.action_space.seed(derive_seed("actions", noise_seed))
-        self.metadata, self.render_mode = dict(inner.metadata), inner.render_mode
+        self.metadata, self.render_mode = copy.deepcopy(inner.metadata), inner.render_mode
         self.np_random = np.random.default_rng(derive_seed("wrappers", noise_seed))
         self._bind()
 
@@ -68,10 +68,12 @@ class _Counted:
         return self._inner.render()
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
-        """A copy that shares the counter. An episode that it continues counts as one more."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _inner=copy.deepcopy(self._inner, memo), _lanes=self._lanes.copy())
+        """A copy that shares only the counter. An episode that it continues counts as one more."""
+        memo[id(self)] = twin = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))  # A counter's copy is the counter itself.
         twin._lanes["begun"] = 0
+        if hasattr(twin, "compute_reward"):  # It still leads to the original's inner environment.
+            twin._bind()
         return twin
 
     def __copy__(self) -> Self:
@@ -166,7 +168,7 @@ class CountedVectorEnv(_Counted, VectorEnv):
         if self._native:
             codes, regrets = np.ascontiguousarray(actions, np.int64), inner.regrets
         else:
-            codes = np.array([_action_code(one) for one in iterate(inner.action_space, actions)], np.int64)
+            codes = np.fromiter(map(_action_code, iterate(inner.action_space, actions)), np.int64, len(ended))
             regrets, ended = self._no_regrets, ended | truncated
             won = ended & won.astype(bool).reshape(ended.shape)
         halt = self._count(counter.arrays, self._lanes, codes, rewards, regrets, ended, won, self._same_step)

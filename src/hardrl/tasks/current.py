@@ -5,10 +5,14 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import gymnasium
 
 from hardrl.envs import registry
+from hardrl.envs.vector import stepped_in_turn
 from hardrl.errors import InputError
 from hardrl.tasks.flat import FLAT
 from hardrl.tasks.task import Task
@@ -46,11 +50,21 @@ def as_current(task: Task, view: Options | None = None) -> Iterator[None]:
         registry.before_building.pop()
 
 
+@registry.with_metadata
 def make_env(**options: object) -> Env:
     return current().task.make_env(**_with_view(options))
 
 
-def make_vec(num_envs: int, **options: object) -> VectorEnv:
+def make_vec(
+    num_envs: int,
+    max_episode_steps: int | None = None,
+    disable_env_checker: bool | None = None,
+    **options: Any,
+) -> VectorEnv:
+    if max_episode_steps not in (None, -1):
+        # The limit stands outside the count, for which a truncated episode is an abandoned one.
+        make = partial(gymnasium.make, registry.TASK_ID, max_episode_steps, disable_env_checker)
+        return stepped_in_turn(make, num_envs, **options)
     return current().task.make_vec(num_envs, **_with_view(options))
 
 
@@ -61,9 +75,6 @@ def current() -> Current:
 
 
 def _with_view(options: dict[str, object]) -> Options:
-    # Stable-Baselines3 asks every id for pictures, whether or not it will draw any.
-    if options.get("render_mode") in (None, "rgb_array"):
-        options.pop("render_mode", None)
     return {FLAT: True, **current().view, **options}
 
 

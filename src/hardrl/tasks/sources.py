@@ -1,27 +1,27 @@
 """`EnvSource`: what makes a task's environments, from a `Problem` or from a user's own function."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers import TransformObservation
 from numpy.typing import ArrayLike
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
-from hardrl.envs.problem import Problem
+from hardrl.envs.problem import FeatureShapes, Problem
 from hardrl.envs.registry import pop_shell_options
 from hardrl.envs.simulator import simulate
 from hardrl.envs.single import ProblemEnv
-from hardrl.envs.vector import ProblemVectorEnv, autoreset
+from hardrl.envs.vector import ProblemVectorEnv, stepped_in_turn
 from hardrl.errors import InputError
-from hardrl.options import check_options
+from hardrl.options import check_options, keyword_options
 from hardrl.tasks.flat import FLAT, Flattener, flat_view
-from hardrl.tasks.wrappers import EpisodeLimit, SuccessFromReturn, as_env
+from hardrl.tasks.wrappers import EpisodeLimit, RenderObservation, SuccessFromReturn, as_env
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
 # Observations in a row. A user's Dict and Tuple observations are listed; a problem's are a dict of arrays.
@@ -94,6 +94,8 @@ class UserEnvSource:
         self.offers = set(self._extras) | ({"known horizon"} if horizon_is_known else set())
         with self.make_env() as env:
             self.observation_space, self.action_space = env.observation_space, env.action_space
+        is_discrete = isinstance(self.action_space, gymnasium.spaces.Discrete)
+        self._feature_shapes = FeatureShapes(int(self.action_space.n) if is_discrete else None)
 
     @classmethod
     def probed(
@@ -121,10 +123,14 @@ class UserEnvSource:
         return self._states if name == "states" else partial(self._features, name)
 
     def make_env(self, **options: object) -> Env:
-        is_flat = options.pop(FLAT, False)
+        is_flat, render_mode = options.pop(FLAT, False), options.pop("render_mode", None)
+        if render_mode and "render_mode" in keyword_options(self._make_env, 0):
+            options["render_mode"] = render_mode
         if options:
             check_options("this environment", self._make_env, 0, options)
         env = as_env(self._make_env(**options))
+        if render_mode and env.render_mode != render_mode:
+            env = RenderObservation(env, render_mode)
         if self._success_return is not None:
             env = SuccessFromReturn(env, self._success_return)
         if is_flat and not env.has_wrapper_attr("compute_reward"):
@@ -132,15 +138,8 @@ class UserEnvSource:
             env = TransformObservation(env, flatten, flatten.flat_space)
         return EpisodeLimit(env, self.longest_episode, self.on_cut)
 
-    def make_vec(
-        self,
-        num_envs: int,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        copy: bool = True,
-        **options: object,
-    ) -> VectorEnv:
-        makers = [partial(self.make_env, **options)] * num_envs
-        envs = SyncVectorEnv(makers, copy=copy, autoreset_mode=autoreset(autoreset_mode))
+    def make_vec(self, num_envs: int, **options: Any) -> VectorEnv:
+        envs = stepped_in_turn(self.make_env, num_envs, **options)
         if len({id(env.unwrapped) for env in envs.envs}) < num_envs:
             raise InputError("the function that makes the environment must return a new one on every call")
         return envs
@@ -159,8 +158,10 @@ class UserEnvSource:
         pairs = zip(observations, actions, strict=True)
         steps = [deepcopy(self._extras["simulate"](*pair)[:3]) for pair in pairs]
         successors, rewards, ended = ([step[field] for step in steps] for field in range(3))
-        batch = successors if self.observation_space.shape is None else np.array(successors)
-        return batch, np.array(rewards, float), np.array(ended, bool), np.zeros(len(steps), bool)
+        shape = self.observation_space.shape
+        batch = successors if shape is None else _stacked("an observation", successors, shape)
+        paid, over = _stacked("a reward", rewards, ()), _stacked("an ending", ended, ())
+        return batch, paid.astype(float), over.astype(bool), np.zeros(len(steps), bool)
 
     def _states(self, level: int) -> Array:
         states = self._extras["states"]
@@ -168,10 +169,10 @@ class UserEnvSource:
 
     def _features(self, name: str, observation: Observation) -> Array:
         observations, single = self.as_batch(observation)
-        features = np.array([np.array(self._extras[name](one), float) for one in observations])
-        shape = "[d]" if name == "state_features" else "[actions, d]"
-        if features.ndim != 2 + shape.count(","):
-            raise InputError(f"{name} must return an array {shape}, not one of shape {features.shape[1:]}")
+        rows = [np.array(self._extras[name](one), float) for one in observations]
+        for shape in {row.shape for row in rows} or {()}:
+            self._feature_shapes.check(name, shape)
+        features = np.array(rows)
         if not np.isfinite(features).all():
             raise InputError(f"{name} returned a value that is not finite")
         limits.whole_number(f"the dimension of {name}", features.shape[-1], most=limits.FEATURE_DIMENSION)
@@ -179,6 +180,14 @@ class UserEnvSource:
 
 
 EnvSource = ProblemSource | UserEnvSource
+
+
+def _stacked(what: str, results: list[Any], shape: tuple[int, ...]) -> Array:
+    """[B, *shape] of what a user's simulator returned. A number may come in an array of one entry."""
+    for found in {np.shape(result) for result in results} - {shape}:
+        if not math.prod(found) == math.prod(shape) == 1:
+            raise InputError(f"simulate must return {what} of shape {shape}, not {found}")
+    return np.array([np.reshape(result, shape) for result in results]).reshape(len(results), *shape)
 
 
 def _random_episodes(env: Env, episodes: int) -> Iterator[tuple[int, Options]]:

@@ -7,12 +7,15 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
 import numpy as np
+from gymnasium.wrappers import RenderCollection
 
 from hardrl import limits
 from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import derive_seed, new_noise
 from hardrl.envs.problem import Problem
 from hardrl.envs.registry import SHELL_OPTIONS
+from hardrl.envs.rendering import collected_mode
+from hardrl.envs.vector import stepped_in_turn
 from hardrl.errors import InputError
 from hardrl.options import one_of, parse_spec, real_number
 from hardrl.records.criteria import Until, parse_until
@@ -207,6 +210,8 @@ class Task:
 
     def make_env(self, **options: Any) -> Env:
         """A new counted environment. The options change what is seen or paid, never the instance."""
+        if mode := collected_mode(options.get("render_mode")):
+            return RenderCollection(self.make_env(**options | {"render_mode": mode}))
         self._note(options, 1)
         return CountedEnv(self._source.make_env(**options), self._counter, self._new_stream())
 
@@ -214,6 +219,8 @@ class Task:
         """`n` counted environments that step together. It also takes `autoreset_mode` and `copy`."""
         n = limits.whole_number("num_envs", n, most=limits.BATCH)
         self._note(options, n)
+        if collected_mode(options.get("render_mode")):
+            return stepped_in_turn(self.make_env, n, **options)
         return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
 
     def make_gymnax(self, *, five_values: bool = False, **options: object) -> tuple["GymnaxEnv", "EnvParams"]:

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 import gymnasium
+import numpy as np
+from gymnasium import spaces
 
+from hardrl.envs.rendering import checked_mode, draw_observation, new_metadata
 from hardrl.errors import InputError
 from hardrl.types import Env, Observation
 
@@ -53,6 +56,34 @@ class SuccessFromReturn(gymnasium.Wrapper):
             won = self._return >= self._threshold or math.isclose(self._return, self._threshold, rel_tol=1e-6)
             info = {**info, "is_success": won}
         return observation, reward, terminated, truncated, info
+
+
+class RenderObservation(gymnasium.ObservationWrapper):
+    """Renders the last observation, for an environment that was not made to render in this mode."""
+
+    def __init__(self, env: Env, render_mode: object) -> None:
+        super().__init__(env)
+        self._mode, self.metadata = checked_mode(render_mode), env.metadata | new_metadata()
+        self._last: Any = None
+
+    @property
+    def render_mode(self) -> str | None:  # type: ignore[override]
+        return self._mode
+
+    def observation(self, observation: Observation) -> Observation:
+        self._last = observation
+        return observation
+
+    def render(self) -> Any:
+        if self._last is None:
+            raise gymnasium.error.ResetNeeded("there is nothing to render before reset()")
+        if self._mode == "ansi":
+            return f"{self._last}\n"
+        space, seen = self.observation_space, self._last
+        if not isinstance(space, spaces.Box | spaces.MultiDiscrete):
+            space, seen = spaces.flatten_space(space), np.asarray(spaces.flatten(space, seen))
+        assert isinstance(space, spaces.Box | spaces.MultiDiscrete)
+        return draw_observation(seen, space)
 
 
 def as_env(built: object) -> Env:

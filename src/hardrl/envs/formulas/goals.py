@@ -7,6 +7,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from hardrl.envs.dynamics import Array
+from hardrl.errors import InputError
 
 
 def signs(width: int) -> spaces.Box:
@@ -44,7 +45,10 @@ class Goals:
 
     def compute_reward(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: object = None) -> Array:
         """1 where the goal is reached and 0 elsewhere, for one pair or a batch."""
-        return self.reached(np.asarray(achieved_goal), np.asarray(desired_goal)).astype(np.float64)
+        achieved, desired, width = np.asarray(achieved_goal), np.asarray(desired_goal), len(self.target())
+        if not achieved.shape[-1:] == desired.shape[-1:] == (width,):
+            raise InputError(f"a goal has {width} entries, unlike {achieved.shape} and {desired.shape}")
+        return self.reached(achieved, desired).astype(np.float64)
 
     def _ended(self, raw: Array) -> Array:
         return raw[..., self.num_vars - 1 : self.num_vars] != 0

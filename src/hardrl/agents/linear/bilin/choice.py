@@ -119,10 +119,6 @@ def _suitable_optimism(task: Task, wants_class: bool) -> str:
 def _continuous(player: Player, epsilon: float, solves: int) -> Continuous:
     require("bilin-ucb, unless it is given hypotheses,", player.task, HasFeatures)
     start = player.start()
-    if start.phi.shape[1] != player.num_actions:
-        raise InputError(
-            f"action_features must have {player.num_actions} rows, one an action, not {start.phi.shape[1]}"
-        )
     limits.whole_number(
         "the number of parameters", start.phi.shape[2] + start.psi.shape[1], most=MOST_COLUMNS
     )
