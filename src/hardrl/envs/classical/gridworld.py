@@ -127,6 +127,13 @@ class Gridworld(Levelled):
             return None
         return float(backward_induction(*self._wander(), self.horizon).values[0, self._start_cell])
 
+    def shades(self, observation: Array) -> Array:
+        """The map, above a bar of the steps taken."""
+        cells = np.select([self.grid == mark for mark in (PIT, WALL, GOAL)], [0.0, 0.3, 0.7], 0.5)
+        cells[observation[ROW], observation[COLUMN]] = 1.0
+        taken = np.clip(observation[LEVEL] * cells.shape[1] / self.horizon - np.arange(cells.shape[1]), 0, 1)
+        return np.vstack([cells, np.where(taken > 0, 0.5 - taken / 2, np.nan)])
+
     def render(self, state: Array) -> str:
         picture = self.grid.copy()
         picture[state[ROW], state[COLUMN]] = "@"
