@@ -222,3 +222,14 @@ def test_an_agent_near_chance_is_exponential_in_a_plan_even_if_a_power_fits_it()
     growth = sweep(near_chance)[0].agents[0].growth
     assert growth.verdict == "exponential" and "rests on its never beating random play" in growth.reason
     assert verdict(sweep(near_chance, design=GRID)[0]) == "inconclusive"
+
+
+def test_a_plan_ends_its_ladder_where_the_agent_refuses():
+    def play(spec):
+        refusal = Run(spec, Status.CRASHED, error="too many secrets", refused=True)
+        return refusal if spec.size > 12 else following(LINEAR)(spec)
+
+    analysis, made = sweep(play)
+    assert any(run.refused for run in made) and not any(run.error for run in analysis.agents[0].runs)
+    plan = analysis.record.plans["agent"]
+    assert plan.top == 12 and "too many secrets" in plan.build_error

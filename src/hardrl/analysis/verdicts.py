@@ -43,7 +43,7 @@ def judge_agent(record: Record, runs: Sequence[Run], cost: str, chance: Chance, 
             else Ruling("inconclusive", finding)
         )
     if plan and plan.build_error:
-        finding = f"{ruling.finding} Its ladder ends early, as the family failed at {plan.build_error}."
+        finding = f"{ruling.finding} Its ladder ends early, as no run could start at {plan.build_error}."
         ruling = Ruling(ruling.verdict, finding, ruling.remedy)
     advice = advise(record, runs, case, ruling.remedy) if ruling.remedy else None
     return Judgement(describe(case, ruling, str(advice or "")), ruling.finding, advice)

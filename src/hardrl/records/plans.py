@@ -29,6 +29,6 @@ class Plan:
     # A guess at what the plan will still spend, the present round included.
     episodes_left: float = 0.0
     steps_left: float = 0.0
-    build_error: str = ""  # Why the family could not be built above `top`.
+    build_error: str = ""  # Why no run could start above `top`.
     # The size and seed of the runs that were added for comparisons. Neither plan nor verdict reads them.
     paired_runs: tuple[tuple[int, int], ...] = ()

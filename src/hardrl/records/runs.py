@@ -92,6 +92,7 @@ class Run:
     # These serve the sweep that made the run, and are not stored with it.
     inputs: Inputs = field(default_factory=dict)
     family_failed: bool = False  # It crashed while the problem was being built.
+    refused: bool = False  # It crashed before it began, as its agent declined a task of this size.
     wall_seconds: float = 0.0
 
     @property

@@ -66,16 +66,18 @@ class Performer:
         imports.listeners += [self._seed_on_import, functools.partial(pause_for_jax, state)]
 
     def run(self, spec: RunSpec) -> Run:
-        error = ""
+        error, refused = "", False
         try:
             status = self._play(spec)
         except BaseException as raised:
             # An agent may well fail while it unwinds from being stopped. That changes no result.
             status = (self._state.counter["halt"] and self._state.counter.status) or Status.CRASHED
             if status is Status.CRASHED:
-                lines = [str(raised)] if isinstance(raised, RunFailed) else traceback.format_exception(raised)
+                refused = isinstance(raised, Refusal) and raised.agent == spec.agent
+                is_plain = refused or isinstance(raised, RunFailed)
+                lines = [str(raised)] if is_plain else traceback.format_exception(raised)
                 error = "".join(lines)[-_LONGEST_ERROR:]
-        return self._state.as_run(spec, status, cpu_seconds(), error)
+        return replace(self._state.as_run(spec, status, cpu_seconds(), error), refused=refused)
 
     def check(self, job: Check) -> Checked | InputError:
         config, doing = self._config, "failed while loading"
@@ -158,7 +160,10 @@ class Performer:
         )  # fmt: skip
         if problem:
             self._note_instance(problem, counts_chance=config.until is None)
-        check_pairing(agent, task, options)  # Off the clock, as it may build a model.
+        try:
+            check_pairing(agent, task, options)  # Off the clock, as it may build a model.
+        except InputError as error:
+            raise Refusal(str(error), spec.agent) from None
 
         state.fields["cpu"], policy = 0.0, None
         state.counter.totals["is_used"] = config.agents[spec.agent].is_built_in

@@ -64,7 +64,7 @@ def _ended_otherwise(earlier: Run, history: History) -> bool:
 
 
 def _after_round(plan: Plan, specs: list[RunSpec], ladder: Sequence[int], history: History) -> Plan:
-    """Count the round. If the family could not be built at a new size, its ladder ends below that size."""
+    """Count the round. If a new size could not be built, or the agent refused it, the ladder ends below."""
     runs = history.planned_runs(specs[0].agent)
     latest = [run for spec in specs if (run := history.get(spec))]
     plan = replace(
@@ -73,7 +73,7 @@ def _after_round(plan: Plan, specs: list[RunSpec], ladder: Sequence[int], histor
         runs=plan.runs + len(latest),
         episodes=plan.episodes + sum(run.episodes for run in latest),
     )
-    built = [run.spec.size for run in runs if not run.family_failed]
+    built = [run.spec.size for run in runs if not (run.family_failed or run.refused)]
     too_large = [run for run in latest if built and run.spec.size > max(built)]
     if not too_large:
         return plan

@@ -1,8 +1,10 @@
 """A sweep as questions and answers: ask for a run, and tell its result."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from hardrl.errors import InputWarning
 from hardrl.records.plans import Stage
 from hardrl.records.runs import COSTS, UNIFORM_AGENT, Run, RunSpec, Status
 from hardrl.sweeps.adaptive import adaptive_planner
@@ -55,7 +57,10 @@ class Study:
     def tell(self, spec: RunSpec, run: Run | None) -> None:
         """`run` is None if it never began. It will then be asked for again, as will an interrupted one."""
         self.running.remove(spec)
-        if run:
+        if run and run.refused and self.design.climbs and self.design.seeds:
+            ending = f"the ladder of {spec.agent} ends below size {spec.size:,}: {run.error}"
+            warnings.warn(ending, InputWarning, stacklevel=1)
+        elif run:
             self.history.add(run)
         if run is None or run.status is Status.INTERRUPTED:
             self._returned.append(spec)
