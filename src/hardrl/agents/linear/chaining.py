@@ -12,7 +12,7 @@ import numpy as np
 
 from hardrl import limits
 from hardrl.agents.arrays import distinct_rows
-from hardrl.agents.giving_up import give_up
+from hardrl.agents.giving_up import OUT_OF_MEMORY, give_up, giving_up_on
 from hardrl.agents.linear.blocks import MOST_DRAWS, SHARE_OF_BUDGET, chain_blocks
 from hardrl.agents.linear.levels import LevelFit, LevelledPolicy
 from hardrl.agents.linear.spanner import barycentric_spanner
@@ -61,7 +61,7 @@ def chaining(task: ActionFeatureTask, *, draws: int | None = None, blocks: bool 
     task = _without_blocks(task)
     fits: dict[int, LevelFit] = {}
     reserve = (1 - SHARE_OF_BUDGET) * task.remaining
-    with suppress(Stop):
+    with suppress(Stop), giving_up_on(task, MemoryError):
         for level in reversed(range(task.horizon)):
             try:
                 states = task.states(level)
@@ -143,7 +143,8 @@ def _nonzero_features(task: ActionFeatureTask, states: Array) -> tuple[Array, Ar
     for features in _features(task, states):
         used = np.flatnonzero(features.any(axis=(0, 1)))
         columns = np.append(columns, np.setdiff1d(used, columns))
-        limits.check_bytes(f"the features of {len(states):,} states", 8 * pairs * len(columns))
+        if 8 * pairs * len(columns) > limits.ARRAY_BYTES:
+            raise MemoryError(OUT_OF_MEMORY)
         parts.append(features.reshape(-1, features.shape[-1])[:, columns])
     # `np.pad` keeps them in column order, in which the spanner is quicker.
     return columns, np.concatenate(

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from hardrl.agents.observations import count_actions
 from hardrl.agents.symbolic.memory import cell
 from hardrl.compiling import inline, kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import uniform
+from hardrl.errors import InputError
 from hardrl.tasks.capabilities import GameTask, HasFormula
 from hardrl.tasks.game import CompiledEnv, play, restart
 from hardrl.types import Observation, Policy
@@ -16,6 +18,12 @@ SLICE_WORK = 2**22
 
 class AssignTask(GameTask, HasFormula):
     """A task whose episodes assign the variables of a formula in order."""
+
+
+def check_assigns(agent: str, task: AssignTask) -> None:
+    """Other tasks offer a formula too, and compiled code would index its variables by their steps."""
+    if "flips" in task.offers or (task.horizon, count_actions(task)) != (task.formula.num_vars, 2):
+        raise InputError(f"{agent} needs a task whose step i sets variable i of its formula, as aggregate's")
 
 
 @inline

@@ -4,8 +4,10 @@ import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
+
 from hardrl.agents.needs import needs, require
-from hardrl.agents.symbolic.attempts import AssignTask, following
+from hardrl.agents.symbolic.attempts import AssignTask, check_assigns, following
 from hardrl.agents.symbolic.implicit import learn_implicit
 from hardrl.agents.symbolic.listed import as_universal, checked_functions, learn_listed
 from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, check_memory
@@ -20,17 +22,15 @@ _LEAST_WEIGHT = 1e-6  # At 0 the right product would never be drawn.
 
 
 def _check(
-    name: str, arguments: tuple[str, ...], task: Task, weight: float, prior: object, memory: int
+    name: str, arguments: tuple[str, ...], task: AssignTask, weight: float, prior: object, memory: int
 ) -> None:
     real_number("weight", weight, _LEAST_WEIGHT, 1 - _LEAST_WEIGHT)
     check_memory(task, memory)
+    check_assigns(name, task)
     if prior is None:
         require(f"{name}, unless given a list of functions as its prior,", task, Task, "prior:keys")
     elif isinstance(prior, KeyPrior):
-        n = task.horizon
-        sizes = (sum(part.num_vars for part in prior.beliefs), prior.follows.shape, prior.may_fail.shape)
-        if sizes != (n, (n, 2, 2), (n, 2)):
-            raise InputError(f"the prior does not fit this task's {n:,} variables")
+        _check_fits(prior, weight, task.horizon)
     else:
         if weight != _EVEN:
             raise InputError(
@@ -38,6 +38,16 @@ def _check(
             )
         for function in checked_functions("prior", prior):
             _check_signature(name, function, arguments)
+
+
+def _check_fits(prior: KeyPrior, weight: float, n: int) -> None:
+    widths = [part.num_vars for part in prior.beliefs]
+    sizes = (sum(widths), prior.follows.shape, prior.may_fail.shape)
+    if sizes != (n, (n, 2, 2), (n, 2)) or not all(widths):
+        raise InputError(f"the prior does not fit this task's {n:,} variables")
+    weights = prior.key_weights(weight)
+    if weights.shape != (len(widths), 2) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(f"the prior's key weights must be probabilities [{len(widths):,}, 2], a row a part")
 
 
 def _check_signature(name: str, function: Callable[..., int], arguments: tuple[str, ...]) -> None:

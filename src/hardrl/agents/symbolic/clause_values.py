@@ -51,6 +51,8 @@ class _ScopesTask(GameTask, HasScopes): ...
 
 def _check(task: _ScopesTask, memory: int) -> None:
     check_memory(task, memory)
+    if not set(range(1, task.horizon + 1)).issuperset(chain.from_iterable(task.scopes)):
+        raise InputError("clause-values needs a task whose step i sets variable i of its scopes")
     space = task.observation_space
     shown = space["observation"] if isinstance(space, spaces.Dict) else space
     if shown.shape != (task.horizon + len(task.scopes),):

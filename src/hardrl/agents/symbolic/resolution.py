@@ -11,7 +11,7 @@ import numpy as np
 
 from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.needs import needs
-from hardrl.agents.symbolic.attempts import SLICE_WORK, AssignTask, following, play_attempt
+from hardrl.agents.symbolic.attempts import SLICE_WORK, AssignTask, check_assigns, following, play_attempt
 from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, cell, check_memory, grown
 from hardrl.agents.symbolic.nogoods import (
     FREE,
@@ -54,7 +54,12 @@ class _Search(NamedTuple):
     progress: Array  # _PROGRESS [1]
 
 
-@needs(check=check_memory)
+def _check(task: AssignTask, memory: int) -> None:
+    check_memory(task, memory)
+    check_assigns("resolution", task)
+
+
+@needs(check=_check)
 def resolution(task: AssignTask, *, memory: int = DEFAULT_MEMORY) -> Policy:
     """Algorithm 3: reads the formula, and learns clauses from each conflict by resolution.
 
