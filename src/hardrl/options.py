@@ -1,20 +1,24 @@
-"""Names and options as users type them: `her,goal=clauses`."""
+"""Names, options and paths as users type them: `her,goal=clauses`."""
 
 import ast
 import difflib
 import importlib
 import inspect
 import math
+import os
 import re
+import warnings
 from collections.abc import Collection
 from numbers import Real
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import IO, Any, TypeVar
 
 from hardrl.errors import InputError
 from hardrl.types import Function, Options
 
 T = TypeVar("T")
 
+STANDARD_STREAM = Path("-")
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -34,10 +38,14 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
 
 
 def _parse_value(text: str) -> object:
+    """A Python literal, or else the text itself."""
     try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+        with warnings.catch_warnings(action="ignore"):  # Python warns of text such as `1if`.
+            value = ast.literal_eval(text)
+        repr(value)  # It fails on a number too long for any message to show.
+    except (ValueError, TypeError, SyntaxError, OverflowError, MemoryError, RecursionError):
         return _WORDS.get(text.lower(), text)
+    return value
 
 
 def one_of(name: str, value: T, choices: Collection[object]) -> T:
@@ -52,11 +60,18 @@ def one_of(name: str, value: T, choices: Collection[object]) -> T:
 
 def real_number(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
     """Return `value` as a finite float within [least, most], or refuse it by `name`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}")
+    if isinstance(value, bool) or not isinstance(value, Real) or not _is_finite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r:.60}")
     if not least <= float(value) <= most:
         raise InputError(f"{name} must lie between {least:g} and {most:g}, not {value!r}")
     return float(value)
+
+
+def _is_finite(value: Real) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # An int past the largest float.
+        return False
 
 
 def keyword_options(function: Function, leading: int) -> dict[str, Any]:
@@ -67,7 +82,10 @@ def keyword_options(function: Function, leading: int) -> dict[str, Any]:
 
 def check_options(owner: str, function: Function, leading: int, options: Options) -> None:
     """Refuse options that `function` does not take after its `leading` positional arguments."""
-    signature = inspect.signature(function)
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Compiled functions may have none. The call will tell.
+        return
     if not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
         for option in options:
             one_of(f"option of {owner}", option, keyword_options(function, leading))
@@ -81,6 +99,25 @@ def load(reference: str) -> Any:
     """Import `module:name`."""
     module, _, name = reference.partition(":")
     return getattr(importlib.import_module(module), name)
+
+
+def as_path(path: object) -> Path:
+    """`path` with its `~` expanded, or a refusal of what can name no file."""
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
+        raise InputError(f"expected a path, not {path!r:.60}")
+    return Path(os.path.expanduser(os.fsdecode(path)))
+
+
+def open_bytes(path: Path, mode: str) -> IO[bytes]:
+    """Open a file with the mode `rb` or `wb`. The name `-` stands for standard input or output."""
+    if path == STANDARD_STREAM:
+        return open(int(mode == "wb"), mode, closefd=False)
+    return path.open(mode)
+
+
+def valid_text(text: str) -> str:
+    """`text` as UTF-8 can hold it. Python keeps the stray bytes of a file's name as lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def printable(text: str) -> str:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from hardrl import limits
 from hardrl.errors import InputError
+from hardrl.options import open_bytes, printable
 from hardrl.tables.header import Header, plain_name, quoted
 
 _SEPARATORS = ",;\t|"
@@ -86,7 +87,7 @@ def read_frame(frame: pd.DataFrame, cost: str) -> Table:
 
 def _lines(path: Path) -> list[str]:
     try:
-        with path.open("rb") as file:
+        with open_bytes(path, "rb") as file:
             content = file.read(limits.TABLE_BYTES + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
@@ -137,7 +138,8 @@ def _records(
             number += 1
     except csv.Error as error:
         raise InputError(
-            f"{path}, row {number}: a quote does not close at its cell's end, or a cell is too long ({error})"
+            f"{path}, row {number}: a quote does not close at its cell's end, or a cell is too long "
+            f"({printable(str(error))})"
         ) from None
 
 

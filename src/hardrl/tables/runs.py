@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from hardrl import limits
 from hardrl.errors import InputError, InputWarning
 from hardrl.growth.chance import LARGEST_CHANCE
+from hardrl.options import valid_text
 from hardrl.records.criteria import same_criterion
 from hardrl.records.runs import (
     CARRIED_FILE,
@@ -144,7 +145,7 @@ def _labels(table: Table) -> list[str]:
             raise table.fault(row, "agent", f"is past the limit of {limits.TABLE_AGENTS} agents")
         # A runs.csv puts an apostrophe before text that a spreadsheet would take for a formula.
         is_guarded = cell[0] == "'" and cell[1:].lstrip().startswith(("=", "+", "-", "@"))
-        labels[cell] = cell[is_guarded:].encode(errors="backslashreplace").decode()
+        labels[cell] = valid_text(cell[is_guarded:])
     alike: dict[str, str] = {}
     for label in labels.values():
         if (other := alike.setdefault(_looks(label), label)) != label:
