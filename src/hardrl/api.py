@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,7 +16,7 @@ from hardrl.analysis.summary import Analysis, analyse
 from hardrl.analysis.tables import analyse_table
 from hardrl.errors import InputError
 from hardrl.growth import Growth
-from hardrl.options import real_number
+from hardrl.options import as_path, real_number
 from hardrl.records.store import read_record
 from hardrl.report.canvas import encode
 from hardrl.report.files import check_holds_no_other_report, write_report
@@ -118,7 +117,7 @@ def sweep(
         seconds = real_number("total_time", total_time, least=1e-3)
         deadline = time.monotonic() + seconds - min(_WIND_DOWN_SECONDS, seconds / 20)
     # Absolute, as importing the user's files may change the working folder.
-    folder, interrupted = None if out is None else Path(out).expanduser().absolute(), threading.Event()
+    folder, interrupted = None if out is None else as_path(out).absolute(), threading.Event()
     if folder is not None:
         check_holds_no_other_report(folder)
     options = {name: one for name, one in (("cnf", cnf), (SUCCESS_RETURN, success_return)) if one is not None}
@@ -167,5 +166,5 @@ def _commands(
 
 def load_result(folder: str | PathLike[str], cost: str | None = None) -> Result:
     """The result of a stored sweep, in its own cost unit or another."""
-    record = read_record(Path(folder).expanduser())
+    record = read_record(as_path(folder))
     return Result((analyse_table if record.table else analyse)(record, cost or record.settings["cost"]))

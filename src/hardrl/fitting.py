@@ -12,7 +12,7 @@ import pandas as pd
 from hardrl.analysis.tables import analyse_table
 from hardrl.api import Result
 from hardrl.errors import InputError
-from hardrl.options import printable
+from hardrl.options import as_path, printable
 from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import REVISION
 from hardrl.records.store import AgentEntry, Record, open_store, read_record, storage_errors
@@ -32,8 +32,8 @@ def fit(
     """
     if not isinstance(table, str | PathLike | pd.DataFrame):
         raise InputError(f"the table must be a path or a DataFrame, not {type(table).__name__}")
-    unit, folder = cost_unit(cost), None if out is None else Path(out).expanduser()
-    path = None if isinstance(table, pd.DataFrame) else Path(table).expanduser()
+    unit, folder = cost_unit(cost), None if out is None else as_path(out)
+    path = None if isinstance(table, pd.DataFrame) else as_path(table)
     found = as_runs(read_frame(table, unit) if path is None else read_file(path, unit), unit)
     if folder is not None:
         _check_folder(folder, path)
@@ -52,7 +52,12 @@ def fit(
 def _check_folder(folder: Path, source: Path | None) -> None:
     """Only an earlier fit's files may be replaced, and never the table itself."""
     with storage_errors(folder):
-        if source and (folder / "runs.csv").exists() and source.samefile(folder / "runs.csv"):
+        if (
+            source
+            and source.exists()
+            and (folder / "runs.csv").exists()
+            and source.samefile(folder / "runs.csv")
+        ):
             raise InputError(f"the report would overwrite the table {source}; choose another folder")
         # A sweep that has only begun has an empty runs.db and holds the lock.
         if (folder / ".lock").exists() or ((folder / "runs.db").exists() and not _holds_a_table(folder)):

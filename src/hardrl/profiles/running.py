@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hardrl.api import Interrupted, Result, load_result, sweep
 from hardrl.errors import InputError, Refusal
-from hardrl.options import real_number
+from hardrl.options import as_path, real_number
 from hardrl.profiles.answers import DENSE_SIGNAL, EXPLORATION, FAILURE, QUESTIONS, Answer, answer, refused
 from hardrl.profiles.output import Answers, as_html, print_profile, read_profile, write_profile
 from hardrl.report.files import check_holds_no_other_report
@@ -70,7 +70,7 @@ def profile(
     labelled = label_agents(agents)
     seconds = None if total_time is None else real_number("total_time", total_time, least=1e-3)
     deadline = None if seconds is None else time.monotonic() + seconds
-    folder = None if out is None else Path(out).expanduser().absolute()
+    folder = None if out is None else as_path(out).absolute()
     earlier = _open(folder) if folder else {}
 
     results: dict[str, Result] = {}
