@@ -138,6 +138,68 @@ def test_refusals_name_file_line_and_cause(read, content, line, cause):
         read(content)
 
 
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("3 1 2 0 / 5 -1 0", "weighted"),
+        ("c soft clauses only / 1 1 2 0 / 1 -1 0 / 1 -2 0", "weighted"),
+        ("10 1 2 0 / 10 -1 3 0 / 2 -3 0", "weighted"),
+        (" / ".join(f"{100 + n} {n} -{n + 20} 0" for n in range(1, 9)), "weighted"),
+        (f"{2**63} 1 2 0 / 1 -1 0", "weighted"),
+        ("h 1 2 0 / 5 -1 0", "weighted"),
+        ("5 -1 0 / h 1 2 0", "weighted"),
+        ("p wcnf 2 2 / 3 1 2 0 / 5 -1 0", "weighted"),
+        ("p cnf 2 1 / w 1 0.3 / 1 2 0", "weighted"),
+        ("p cnf 2 1 / a 1 0 / e 2 0 / 1 2 0", "QDIMACS"),
+        ("p cnf 2 1 / x1 2 0", "XOR"),
+        ("p cnf 2 2 / 1 0 / x -1 2 0", "XOR"),
+        ("p cnf+ 3 1 / 1 2 3 <= 2", "cardinality"),
+        ("1 2 0 / 1 2 3 >= 2", "cardinality"),
+        ("p knf 3 1 / k 2 1 2 3 0", "cardinality"),
+        ("k 2 1 2 3 0", "cardinality"),
+    ],
+)
+def test_extensions_of_the_format_are_refused_by_name(read, text, kind):
+    with pytest.raises(InputError, match=f"f.cnf, line .*{kind}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "clauses",
+    [
+        [[1, 2], [1, -2]],
+        [[3, 1, 2], [-5, 1]],
+        [[3, 1, 2], [5]],
+        [[7, -3]],
+        [[1, 2], [3, -1]],
+        [[9, 2], [1, 3]],
+    ],
+)
+def test_plain_clauses_without_a_header_are_not_taken_for_weighted(read, clauses):
+    assert list(read(" / ".join(f"{' '.join(map(str, clause))} 0" for clause in clauses))) == clauses
+
+
+def test_a_header_or_a_name_settles_whether_first_numbers_are_weights(read):
+    assert list(read("p cnf 5 2 / 3 1 2 0 / 5 -1 0", "f.wcnf")) == [[3, 1, 2], [5, -1]]
+    with pytest.raises(InputError, match=r"weighted.*'p cnf 2 1'"):
+        read("2 1 0", "f.wcnf")
+    for text in ("3 1 2 0 / 4 -1 0", " / ".join(f"{n} -{n + 1} 0" for n in range(1, 9))):
+        with pytest.warns(InputWarning, match="weighted CNF"):
+            read(text)
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_an_archive_under_a_plain_name_is_refused_as_compressed(read, suffix):
+    with pytest.raises(InputError, match=f"compressed with .* ends in {suffix}"):
+        read(PACKERS[suffix].compress(CLEAN_TEXT))
+
+
+def test_lzma_is_written_in_its_own_format(tmp_path):
+    write_dimacs(CLEAN, path := tmp_path / "f.cnf.lzma")
+    assert lzma.decompress(path.read_bytes(), lzma.FORMAT_ALONE) == CLEAN_TEXT
+    assert read_dimacs(path) == CLEAN
+
+
 @pytest.mark.parametrize("chunk_bytes", range(1, 12))
 def test_chunks_may_end_anywhere(read, monkeypatch, chunk_bytes):
     monkeypatch.setattr(dimacs_parser, "CHUNK_BYTES", chunk_bytes)

@@ -17,6 +17,7 @@ from typing import IO, Any
 import numpy as np
 
 from hardrl.errors import InputError, InputWarning
+from hardrl.options import STANDARD_STREAM, as_path, open_bytes
 from hardrl.sat import tokens
 from hardrl.sat.cnf import Cnf
 from hardrl.sat.dimacs_parser import Parser
@@ -27,21 +28,25 @@ Source = Cnf | FilePath
 _OPENERS: dict[str, Callable[..., Any]] = {
     ".gz": functools.partial(gzip.open, compresslevel=6),
     ".xz": lzma.open,
-    ".lzma": lzma.open,
+    ".lzma": lambda path, mode: lzma.open(  # noqa: SIM115
+        path, mode, format=lzma.FORMAT_ALONE if mode == "wb" else lzma.FORMAT_AUTO
+    ),
     ".bz2": bz2.open,
 }
 _CLAUSES_AT_ONCE = 2**16
 
 
 def read_dimacs(path: FilePath) -> Cnf:
-    """Read a DIMACS CNF file, which is compressed if its name ends in .gz, .xz or .bz2.
+    """Read a DIMACS CNF file, which is compressed if its name ends in .gz, .xz, .lzma or .bz2.
 
     Warns if the file holds more than its header declares, and refuses it if it holds fewer clauses.
+    The name `-` stands for standard input.
     """
-    source, parser = _as_path(path), Parser()
+    location, parser = as_path(path), Parser()
+    source = "standard input" if location == STANDARD_STREAM else location
     try:
-        with _open(source, "rb") as file:
-            formula = parser.parse(file, source.name)
+        with _open(location, "rb") as file:
+            formula = parser.parse(file, location.name)
     except InputError as error:
         raise InputError(f"{source}, line {parser.line}: {error}") from None
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
@@ -59,7 +64,7 @@ def write_dimacs(formula: Cnf, path: FilePath, comments: Iterable[str] = ()) -> 
     """Write `formula`, compressed as the name's suffix says. If this fails, an existing file is untouched."""
     if not isinstance(formula, Cnf):
         raise InputError(f"write_dimacs takes a Cnf and then a path, not {formula!r:.60}")
-    target = _as_path(path)
+    target = as_path(path)
     try:
         with _replacing(target) as draft, _open(draft, "wb") as file:
             file.write(_preamble(formula, [comments] if isinstance(comments, str) else comments))
@@ -77,20 +82,15 @@ def as_cnf(formula: Source) -> Cnf:
     return read_dimacs(formula)
 
 
-def _as_path(path: FilePath) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise InputError(f"expected the path of a file, not {path!r:.60}")
-    return Path(os.path.expanduser(path))
-
-
 def _open(path: Path, mode: str) -> IO[bytes]:
-    return _OPENERS.get(path.suffix.lower(), open)(path, mode)
+    return _OPENERS.get(path.suffix.lower(), open_bytes)(path, mode)
 
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` once it is complete."""
-    if path.exists() and not path.is_file():  # A pipe or a device must stay what it is.
+    # A pipe or a device must stay what it is.
+    if path == STANDARD_STREAM or (path.exists() and not path.is_file()):
         yield path
         return
     target = Path(os.path.realpath(path))

@@ -10,7 +10,7 @@ import numpy as np
 
 from hardrl import limits
 from hardrl.errors import InputError
-from hardrl.sat import tokens
+from hardrl.sat import other_formats, tokens
 from hardrl.sat.cnf import Cnf, check_size
 
 CHUNK_BYTES = 2**18
@@ -47,7 +47,10 @@ class Parser:
         highest = max(int(literals.max(initial=0)), -int(literals.min(initial=0)))
         if self._has_header:
             self._compare_with_header(highest)
-        return Cnf.from_arrays(literals, self._offsets, max(highest, self._declared_vars), name)
+        formula = Cnf.from_arrays(literals, self._offsets, max(highest, self._declared_vars), name)
+        if not self._has_header:
+            self.warnings += other_formats.check_unweighted(formula)
+        return formula
 
     def _read_clauses(self, text: bytes, start: int) -> int:
         """Read on from `start`, and return the position of the first byte that belongs to no clause."""
@@ -75,8 +78,10 @@ class Parser:
             self._read_header(line)
             return position + len(line) - 1
         if re.fullmatch(rb"[+-]?0*[1-9]\d*", word):
-            raise InputError(f"literal {_quote(word)} is past the limit of {limits.VARIABLES:,} variables")
-        raise InputError(f"expected a literal, found {_quote(word)}. Is this DIMACS CNF, saved as UTF-8?")
+            cause = f"literal {_quote(word)} is past the limit of {limits.VARIABLES:,} variables"
+            raise InputError(cause if self._has_header else f"{cause}, or the file is weighted CNF")
+        hint = other_formats.hint_for_word(word) or ". Is this DIMACS CNF, saved as UTF-8?"
+        raise InputError(f"expected a literal, found {_quote(word)}{hint}")
 
     def _read_header(self, line: bytes) -> None:
         if self._has_header:
@@ -85,7 +90,8 @@ class Parser:
             raise InputError("the p line must come before the clauses")
         header = _HEADER.fullmatch(line)
         if header is None:
-            raise InputError(f"expected 'p cnf VARIABLES CLAUSES', found {_quote(line.strip())}")
+            hint = other_formats.hint_for_header(line)
+            raise InputError(f"expected 'p cnf VARIABLES CLAUSES', found {_quote(line.strip())}{hint}")
         self._has_header = True
         self._declared_vars, self._declared_clauses = map(int, header.groups())
         limits.whole_number("the number of variables", self._declared_vars, 0, limits.VARIABLES)
@@ -121,6 +127,8 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     while piece := file.read(CHUNK_BYTES) + file.readline(LINE_BYTES):
         if size:
             yield text
+        else:
+            other_formats.check_unpacked(piece)
         text = piece if size else piece.removeprefix(codecs.BOM_UTF8)
         size += len(piece)
         if size > TEXT_BYTES:
