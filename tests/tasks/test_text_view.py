@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -113,3 +114,27 @@ def test_exactly_one_sequence_of_choices_passes(family):
 def test_what_has_no_text_form_is_refused(family, feedback, cause):
     with pytest.raises(InputError, match=cause):
         hardrl.make_task(family, 4).make_text(feedback)
+
+
+def test_what_is_no_answer_or_past_the_limits_is_refused_and_costs_nothing():
+    task, endless = hardrl.make_task("aggregate", 2), {}
+    view, endless["content"] = task.make_text(), [endless]
+    for call, answer, cause in [
+        (view.check, endless, "16 levels"),
+        (view.check, "0" * (2**24 + 1), "past the limit"),
+        (view.check, b"0110", "not bytes"),
+        (view.reward, None, "list of completions"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            call(answer)
+    assert task.episodes == 0
+
+
+def test_a_long_run_of_digits_takes_memory_like_its_text():
+    view, answer = hardrl.make_task("aggregate", 2).make_text(), "0" * 10**6 + " 0110"
+    tracemalloc.start()
+    try:
+        assert view.parse(answer) == [0, 1, 1, 0]
+        assert tracemalloc.get_traced_memory()[1] < 10 * len(answer)
+    finally:
+        tracemalloc.stop()

@@ -47,5 +47,7 @@ class CurveLog:
 def _as_number(name: str, value: SupportsFloat) -> float:
     try:
         return float(value.item() if hasattr(value, "item") else value)
+    except OverflowError:
+        raise InputError(f"task.log takes numbers that a float can hold, and {name} is larger") from None
     except (TypeError, ValueError, RuntimeError):
         raise InputError(f"task.log takes single numbers, and {name} is {value!r:.80}") from None

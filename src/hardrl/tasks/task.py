@@ -1,6 +1,5 @@
 """`Task`: everything that an agent is given."""
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
@@ -36,6 +35,7 @@ from hardrl.tasks.flat import FLAT
 from hardrl.tasks.game import CompiledEnv, new_compiled_env
 from hardrl.tasks.jitted.views import GymnaxViews
 from hardrl.tasks.logs import CurveLog
+from hardrl.tasks.recording import Recorder, as_json
 from hardrl.tasks.sources import FEATURE_ERROR, EnvSource, UserEnvSource
 from hardrl.tasks.text_view import TextView
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
@@ -56,23 +56,6 @@ _OWN_COLUMNS = {
 
 class NotOffered(InputError, AttributeError):
     """The task lacks what was asked for, so `hasattr(task, name)` is False."""
-
-
-def _plain(value: object) -> object:
-    """A snapshot of `value` in which NumPy's and PyTorch's numbers are Python's, keys included."""
-    if isinstance(value, dict):
-        return {
-            key.item() if isinstance(key, np.generic) else key: _plain(part) for key, part in value.items()
-        }
-    if isinstance(value, list):
-        return [_plain(part) for part in value]
-    if isinstance(value, tuple):
-        return tuple(map(_plain, value))
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _as_json(values: Options) -> Options:
-    return json.loads(json.dumps(_plain(values), default=repr, skipkeys=True))
 
 
 class Task:
@@ -111,7 +94,8 @@ class Task:
         self.observation_space = source.observation_space
         self.feature_error = real_number("feature_error", source.feature_error, 0, 1)
         self.offers = frozenset(source.offers)
-        self.records: dict[str, Any] = {}
+        self._recorder = Recorder()
+        self.records = self._recorder.values
         self.env_options: dict[str, object] = {}
         rules = source.problem or Problem
         stops = stops_on_success and rules.has_verdict
@@ -304,9 +288,7 @@ class Task:
 
     def _record(self, values: Options) -> None:
         self._counter.totals["is_used"] = 1
-        self.records.update({name: _plain(value) for name, value in values.items()})
-        if self._report:
-            self._tell("records", _as_json(values))
+        self._tell("records", self._recorder.add(values))
 
     def _note_cut(self) -> None:
         self._counter.totals[CUT_EPISODES] += 1
@@ -331,7 +313,7 @@ class Task:
         self.env_options.update(chosen)
         chosen.pop(FLAT, None)  # It is the same information, so it is no choice worth reporting.
         if chosen and self._report:
-            self._tell("options", _as_json(chosen))
+            self._tell("options", as_json(chosen))
 
     def _lacks(self, name: str) -> NotOffered:
         return NotOffered(

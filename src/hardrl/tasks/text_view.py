@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 from gymnasium import spaces
 
+from hardrl import limits
 from hardrl.errors import InputError
 from hardrl.options import one_of
 from hardrl.sat.cnf import Cnf
@@ -14,6 +15,7 @@ from hardrl.types import Env, Options
 
 FEEDBACKS = ("pass", "count", "which")
 Completion = str | Options | Sequence[Options]  # text, a chat message, or several
+LONGEST_ANSWER, _DEEPEST_CHAT = 2**24, 16  # characters; levels of messages and their parts
 
 
 class TextView:
@@ -39,8 +41,8 @@ class TextView:
         self.length, self.digits = length, "0123456789"[: int(space.n)]
         self._env, self._counter, self._formula, self._shows_formula = env, counter, formula, show_formula
         self._note_batch = note_batch
-        digit = f"[{self.digits}]"
-        self._runs_of_digits = re.compile(rf"(?<!\d){digit}(?:[ ,]*{digit})*(?!\d)")
+        digit = f"[{self.digits}]"  # A repeated group would take 100 bytes for each digit of a run.
+        self._runs_of_digits = re.compile(rf"(?<!\d){digit}(?:[{self.digits} ,]*{digit})?(?!\d)")
 
     @property
     def prompt(self) -> str:
@@ -67,13 +69,15 @@ class TextView:
 
     def reward(self, completions: Sequence[Completion], **ignored: object) -> list[float]:
         """The reward of each, with the signature that TRL's trainers call. The batch costs its whole size."""
-        if isinstance(completions, str | Mapping):
+        if isinstance(completions, str | Mapping) or not isinstance(completions, Iterable):
             raise InputError("reward takes a list of completions; give a single one to check")
         return [reward for reward, _ in self._check_all(completions)]
 
     def parse(self, answer: Completion) -> list[int] | None:
         """The last run of exactly `length` digits, which spaces and commas may separate. This is free."""
-        for run in reversed(self._runs_of_digits.findall(_text_of(answer))):
+        text = _text_of(answer)
+        limits.whole_number("the number of characters in an answer", len(text), 0, LONGEST_ANSWER)
+        for run in reversed(self._runs_of_digits.findall(text)):
             words = run.replace(",", " ").split()  # A number may stand beside the answer: "Try 1 0110".
             for digits in ("".join(words), *reversed(words)):
                 if len(digits) == self.length:
@@ -110,13 +114,15 @@ def _numbered(lines: Iterable[str]) -> list[str]:
     return [f"Constraint {number}: {line}" for number, line in enumerate(lines, start=1)]
 
 
-def _text_of(answer: object) -> str:
+def _text_of(answer: object, depth: int = 0) -> str:
     """Of a chat, only what the assistant said: a tool's reply may hold digits too."""
     if isinstance(answer, str) or answer is None:
         return answer or ""
+    if depth >= _DEEPEST_CHAT:
+        raise InputError(f"an answer's messages nest past the limit of {_DEEPEST_CHAT} levels")
     if isinstance(answer, Mapping):
         is_assistants = answer.get("role", "assistant") == "assistant"
-        return _text_of(answer.get("content", answer.get("text"))) if is_assistants else ""
+        return _text_of(answer.get("content", answer.get("text")), depth + 1) if is_assistants else ""
     if isinstance(answer, list | tuple) and all(isinstance(part, Mapping) for part in answer):
-        return "\n".join(map(_text_of, answer))
+        return "\n".join(_text_of(part, depth + 1) for part in answer)
     raise InputError(f"an answer is a string or a list of chat messages, not {type(answer).__name__}")
