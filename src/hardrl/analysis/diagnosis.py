@@ -77,7 +77,7 @@ def seems_stuck(runs: Sequence[Run]) -> bool:
 
 
 def _is_diagnosed(run: Run) -> bool:
-    return "new_attempts" in run.diagnostics and not run.status.runs_again
+    return bool(_values([run], "new_attempts")) and not run.status.runs_again
 
 
 def _largest_unsolved(runs: Sequence[Run]) -> list[Run]:
@@ -92,7 +92,9 @@ def _at_largest_size(runs: Sequence[Run]) -> list[Run]:
 
 
 def _values(runs: Sequence[Run], name: str) -> list[float]:
-    return [run.diagnostics[name] for run in runs if isinstance(run.diagnostics.get(name), float)]
+    """Each is a share or a difference of two. Anything else under that name is not hardrl's."""
+    found = (run.diagnostics.get(name) for run in runs)
+    return [value for value in found if isinstance(value, float) and abs(value) <= 1]
 
 
 def _beyond_budget(unsolved: Sequence[Run], growth: Growth) -> str:
@@ -132,8 +134,8 @@ def _on_novelty(unsolved: Sequence[Run]) -> str:
 
 def _on_learning(runs: Sequence[Run]) -> str:
     """Only a gain within a run is learning. An agent may be born with most keys right."""
-    gains = _values(runs, "keys_gain")
-    if not gains:
+    gains, keys = _values(runs, "keys_gain"), _values(runs, "keys_right")
+    if not (gains and keys):
         return ""
     size = runs[0].spec.size
     # Two attempts that were drawn alike differ by this much in their share of right keys.
@@ -142,10 +144,9 @@ def _on_learning(runs: Sequence[Run]) -> str:
         error = min(error, 1.5 * stdev(gains))
     if fmean(gains) <= max(_CLEAR_GAIN, _STANDARD_ERRORS * error / math.sqrt(len(gains))):
         return ""
-    late = fmean(_values(runs, "keys_right"))
     return (
-        f"It learns from its failures: at size {size:,}, late attempts set {percent(late)} of the keys "
-        f"right, {100 * fmean(gains):.0f} points more than its first ones."
+        f"It learns from its failures: at size {size:,}, late attempts set {percent(fmean(keys))} of the "
+        f"keys right, {100 * fmean(gains):.0f} points more than its first ones."
     )
 
 

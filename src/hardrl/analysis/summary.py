@@ -24,7 +24,7 @@ from hardrl.analysis.verdicts import judge_agent
 from hardrl.errors import InputError
 from hardrl.growth import Growth, median_cost
 from hardrl.growth.chance import LARGEST_CHANCE, Chance
-from hardrl.options import one_of
+from hardrl.options import one_of, valid_text
 from hardrl.records.plans import Plan, Stage
 from hardrl.records.runs import (
     CHANCE_COLUMNS,
@@ -233,8 +233,15 @@ def _table(runs: Sequence[Run], plans: Mapping[str, Plan], until: str | None) ->
         dtype=float,
     ).clip(upper=LARGEST_CHANCE)
     setting[UNTIL] = until
-    renamed = {name: f"recorded_{name}" for name in ("cap", *setting)}
+    ours = {*own, *setting}
+    renamed = {name: _free_name(name, {*ours, *extras}) for name in extras if name in ours}
     return pd.concat([own, extras.rename(columns=renamed), setting.dropna(axis=1, how="all")], axis=1)
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name = f"recorded_{name}"
+    return name
 
 
 def _extras(run: Run) -> Options:
@@ -243,7 +250,10 @@ def _extras(run: Run) -> Options:
         extras["env_options"] = json.dumps(run.options)
     if run.error:
         extras["crash"] = last_line(run.error)
-    return extras
+    return {
+        valid_text(name): valid_text(value) if isinstance(value, str) else value
+        for name, value in extras.items()
+    }
 
 
 def _by_size(runs: pd.DataFrame, chance: Chance) -> list[SizeSummary]:

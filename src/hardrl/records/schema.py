@@ -2,10 +2,12 @@
 
 import json
 import sqlite3
+from contextlib import closing
 from typing import Any
 
 from hardrl.errors import InputError
 from hardrl.records.runs import Run, RunSpec, Status
+from hardrl.records.validation import Damaged, check_cells, parsed_run_fields
 
 _APPLICATION_ID = int.from_bytes(b"hdrl")
 _RUN_FIELDS = """
@@ -74,6 +76,22 @@ def migrate(database: sqlite3.Connection, version: int) -> None:
             database.execute(statement)
 
 
+def check_whole(database: sqlite3.Connection) -> None:
+    """Refuse a database of the present format whose pages, tables or cells are damaged."""
+    if (finding := database.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise Damaged(" ".join(finding.split()))
+    with closing(sqlite3.connect(":memory:")) as new:
+        migrate(new, 0)
+        for (table,) in new.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            expected, found = (
+                [column[1] for column in one.execute(f"PRAGMA table_info({table})")]
+                for one in (new, database)
+            )
+            if found != expected:
+                raise Damaged(f"the table {table} {'has other columns' if found else 'is missing'}")
+            check_cells(database, table, expected)
+
+
 def as_row(run: Run) -> tuple[object, ...]:
     time_limit = 0 if run.status is Status.INTERRUPTED else run.time_limit
     return (
@@ -87,11 +105,11 @@ def as_row(run: Run) -> tuple[object, ...]:
 
 def as_run(row: tuple[Any, ...], measures_chance: bool = False) -> Run:
     agent, size, seed, status, episodes, steps, seconds, time_limit, chance_episodes, chance_steps = row[:10]
-    diagnostics, options, regret_curve = map(json.loads, row[10:13])
-    error, cap, budget, read_budget, curves, output = row[13:]
+    error, cap, budget, read_budget, _, output = row[13:]
+    diagnostics, options, regret_curve, curves = parsed_run_fields(row[:3], (*row[10:13], row[17]))
     return Run(
         RunSpec(agent, size, seed, cap, measures_chance),
         Status.INTERRUPTED if time_limit == 0 else Status(status),
-        episodes, steps, seconds, time_limit or None, chance_episodes, chance_steps,
-        diagnostics, options, regret_curve, error, budget, bool(read_budget), json.loads(curves), output,
+        episodes, steps, max(seconds, 0.0), time_limit or None, chance_episodes, chance_steps,
+        diagnostics, options, regret_curve, error, budget, bool(read_budget), curves, output,
     )  # fmt: skip

@@ -13,11 +13,13 @@ from typing import NamedTuple
 
 from hardrl.errors import InputError, InputWarning
 from hardrl.locking import file_lock
+from hardrl.options import valid_text
 from hardrl.records.criteria import same_criterion
 from hardrl.records.inputs import FAMILY, Input, InputKind, Inputs
-from hardrl.records.plans import Plan, Stage
+from hardrl.records.plans import Plan
 from hardrl.records.runs import NO_DATA, Run, RunSpec
-from hardrl.records.schema import FORMAT_VERSION, as_row, as_run, migrate, stored_format
+from hardrl.records.schema import FORMAT_VERSION, as_row, as_run, check_whole, migrate, stored_format
+from hardrl.records.validation import Damaged, parsed_input_name, parsed_plan, parsed_settings
 from hardrl.types import Options
 
 _COMMIT_SECONDS = 0.1
@@ -73,7 +75,7 @@ class Store:
         }
         stored, changes = dict(database.execute("SELECT label, fingerprint FROM agents")), dict(changes or {})
         for label, entry in agents.items():
-            if stored.get(label, entry.fingerprint) != entry.fingerprint:
+            if label in stored and stored[label] != valid_text(entry.fingerprint):
                 changes.setdefault(label, f"{entry.name or label}, or a value that it uses, is not the same")
         if conflict := _conflict(old, settings, changes.pop(FAMILY, "")) if old else None:
             if with_data and not (set_aside and _can_start_over(old, settings)):
@@ -106,7 +108,10 @@ class Store:
         database.executemany(
             "INSERT INTO agents VALUES (?1, ?2, ?3) "
             "ON CONFLICT(label) DO UPDATE SET fingerprint = ?2, command = ?3",
-            [(label, entry.fingerprint, entry.command) for label, entry in agents.items()],
+            [
+                (label, valid_text(entry.fingerprint), entry.command and valid_text(entry.command))
+                for label, entry in agents.items()
+            ],
         )
         database.commit()
         database.execute("PRAGMA journal_mode = WAL")  # From now on, no reader can hold up a sweep.
@@ -124,14 +129,17 @@ class Store:
             self._database.execute(update, (json.dumps(new), json.dumps(old)))
         else:
             update = "UPDATE agents SET fingerprint = ? WHERE (label, fingerprint) = (?, ?)"
-            self._database.execute(update, (new, owner, old))
+            self._database.execute(update, (valid_text(new), owner, old))
 
     def inputs(self) -> Inputs:
         rows = self._database.execute("SELECT * FROM inputs")
-        return {Input(owner, InputKind(kind), json.loads(name)): digest for owner, kind, name, digest in rows}
+        return {
+            Input(owner, InputKind(kind), parsed_input_name(name)): digest
+            for owner, kind, name, digest in rows
+        }
 
     def save_inputs(self, inputs: Inputs) -> None:
-        rows = [(*_as_key(read), digest) for read, digest in inputs.items()]
+        rows = [(*_as_key(read), valid_text(digest)) for read, digest in inputs.items()]
         self._database.executemany("REPLACE INTO inputs VALUES (?, ?, ?, ?)", rows)
 
     def remove_input(self, read: Input) -> None:
@@ -179,7 +187,7 @@ class Store:
                 as_run(row, measures_chance=True)
                 for row in query("SELECT * FROM chance_runs ORDER BY size, seed")
             ],
-            {agent: _as_plan(json.loads(text)) for agent, text in query("SELECT * FROM plans")},
+            {agent: parsed_plan(agent, text) for agent, text in query("SELECT * FROM plans")},
             commands,
             query(
                 f"SELECT count(*) FROM ({keys.format('spare_runs')} EXCEPT {keys.format('runs')})"
@@ -188,16 +196,11 @@ class Store:
         )
 
     def settings(self) -> Options:
-        return {name: json.loads(text) for name, text in self._database.execute("SELECT * FROM settings")}
+        return parsed_settings(self._database.execute("SELECT * FROM settings"))
 
 
 def _as_key(read: Input) -> tuple[str, str, str]:
     return read.owner, read.kind.value, json.dumps(read.name)  # A file's name may be no valid text.
-
-
-def _as_plan(stored: Options) -> Plan:
-    runs = {name: tuple(map(tuple, stored.get(name, ()))) for name in ("next_runs", "paired_runs")}
-    return Plan(**{**stored, "stage": Stage(stored["stage"]), **runs})
 
 
 def _can_start_over(old: Options, new: Options) -> bool:
@@ -240,7 +243,9 @@ def open_store(folder: Path | None) -> Iterator[Store]:
             held.callback((folder / ".lock").unlink, missing_ok=True)
         path = ":memory:" if folder is None else folder / "runs.db"
         database = held.enter_context(closing(sqlite3.connect(path, timeout=10)))
-        migrate(database, stored_format(database, path))
+        with _schema_as_text():
+            migrate(database, stored_format(database, path))
+            check_whole(database)
         yield Store(database)
 
 
@@ -255,17 +260,27 @@ def read_record(folder: Path) -> Record:
         with (
             closing(sqlite3.connect(address, timeout=60, uri=True)) as database,
             closing(sqlite3.connect("")) as copy,
+            _schema_as_text(),
         ):
             if (version := stored_format(database, path)) == FORMAT_VERSION:
                 database.execute("BEGIN")  # One snapshot, although a sweep may be writing.
-                record = Store(database).read()
             else:  # Reading leaves the file as it is.
                 database.backup(copy)
                 migrate(copy, version)
-                record = Store(copy).read()
+            check_whole(current := database if version == FORMAT_VERSION else copy)
+            record = Store(current).read()
     if not record.settings:
         raise InputError(f"{path} holds no sweep yet")
     return record
+
+
+@contextmanager
+def _schema_as_text() -> Iterator[None]:
+    """SQLite quotes a damaged schema in its message, which Python then fails to decode."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise Damaged("its schema is no text") from None
 
 
 @contextmanager
@@ -273,6 +288,10 @@ def storage_errors(folder: Path | None) -> Iterator[None]:
     """Report a full disk, an unwritable folder or a damaged database in one line."""
     try:
         yield
+    except Damaged as error:
+        raise InputError(
+            f"runs.db in {folder} is damaged: {error}. Repair or restore it, or use another folder"
+        ) from None
     except (OSError, sqlite3.Error) as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
             raise InputError(

@@ -109,9 +109,12 @@ def replace_file(path: Path, content: str | bytes) -> None:
 
 
 def _csv(runs: pd.DataFrame) -> str:
-    texts = {name: runs[name].map(_inert) for name in runs if not pd.api.types.is_numeric_dtype(runs[name])}
+    inert = runs.copy()
+    for name in runs:
+        if not pd.api.types.is_numeric_dtype(runs[name]):
+            inert[name] = runs[name].map(_inert)
     # With this line ending, a cell that holds either of its characters is quoted.
-    return str(runs.assign(**texts).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n"))
+    return str(inert.rename(columns=_inert).to_csv(index=False, lineterminator="\r\n"))
 
 
 def _inert(cell: object) -> object:
