@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 
 from hardrl.errors import InputError
-from hardrl.options import one_of
+from hardrl.options import as_path, one_of
 from hardrl.runners.command import Command
 from hardrl.runners.fingerprint import Fingerprint, globals_of
 from hardrl.runners.modules import IMPORTER, Source, collect, is_users, module_path, users_modules
@@ -114,7 +114,7 @@ def from_reference(reference: str, options: Options) -> Code:
     code = Code(where, fingerprint, pickled, False, os.getcwd(), where, attribute)
     if not where.endswith(".py") and os.sep not in where:
         return replace(code, fingerprint=f"{where}:{fingerprint}", imported=frozenset([where]))
-    file = Path(where).expanduser().resolve()
+    file = Path(os.path.realpath(as_path(where)))
     try:
         source = Source(str(file), file.read_bytes())
     except OSError as error:
@@ -134,6 +134,14 @@ def one_line(error: BaseException) -> str:
 
 def _attribute(module: ModuleType, attribute: str) -> Function:
     first, file = attribute.partition(".")[0], getattr(module, "__file__", None) or module.__name__
+    if (
+        module.__name__.partition(".")[0] in sys.stdlib_module_names
+        and module.__name__ not in users_modules()
+    ):
+        raise InputError(
+            f"{module.__name__} is a module of Python itself, and holds no agent or family. Name a file of "
+            f"yours, as in mine.py:{attribute}"
+        )
     if not hasattr(module, first):
         own = [
             name for name, one in vars(module).items() if getattr(one, "__module__", "") == module.__name__

@@ -1,10 +1,11 @@
 """What a worker is told, and what it answers to a check."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from hardrl import limits
 from hardrl.records.criteria import Until
 from hardrl.records.inputs import FAMILY, Inputs
 from hardrl.records.runs import REVISION
@@ -61,11 +62,22 @@ class FamilyFacts(NamedTuple):
 
     @classmethod
     def of(cls, family: Family) -> "FamilyFacts":
+        """As plain values that can be stored, whatever a user's class has stated."""
         problem = family.problem_class
+        limits.whole_number("the number of sizes in the family's ladder", len(family.grid_sizes))
         return cls(
-            problem.size_name, problem.has_verdict, family.bellman_bound, family.budget,
-            max(family.file_sizes, default=problem.size_limits[1]), family.grid_sizes, family.planned_sizes,
-        )  # fmt: skip
+            str(problem.size_name),
+            bool(problem.has_verdict),
+            family.bellman_bound,
+            limits.whole_number("the family's budget", family.budget, most=limits.BUDGET),
+            int(max(family.file_sizes, default=min(problem.size_limits[1], limits.TABLE_SIZE))),
+            _whole_sizes(family.grid_sizes),
+            _whole_sizes(family.planned_sizes),
+        )
+
+
+def _whole_sizes(sizes: Iterable[object]) -> tuple[int, ...]:
+    return tuple(limits.whole_number("a size in the family's ladder", size) for size in sizes)
 
 
 class Checked(NamedTuple):

@@ -26,6 +26,13 @@ def worker_environment() -> dict[str, str]:
     return {name: os.environ.get(name, "1") for name in _THREAD_SETTINGS} | {"PYTHONHASHSEED": "0"}
 
 
+def _fill_closed_streams() -> None:
+    """Or a worker's files would take the numbers of the standard streams, and be used as those."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+
+
 class Runner(Protocol):
     def capacity(self) -> int:
         """How many runs to keep in flight."""
@@ -44,6 +51,7 @@ class WorkerPool:
     """The workers of one sweep on one machine. `size` start at once, and more as threads call `run`."""
 
     def __init__(self, config: SweepConfig, size: int = 0) -> None:
+        _fill_closed_streams()
         self.config, self.versions, self._size = config, LibraryVersions(), size
         self._stopping, self._lock, self._closed = threading.Event(), threading.Lock(), False
         self._preloads: list[Preload] = []

@@ -17,7 +17,7 @@ from hardrl.agents.needs import check_pairing
 from hardrl.envs.problem import Problem
 from hardrl.envs.single import ProblemEnv
 from hardrl.errors import InputError, Refusal, Stop
-from hardrl.options import check_options
+from hardrl.options import check_options, real_number
 from hardrl.records.inputs import FAMILY
 from hardrl.records.runs import REVISION, Run, RunSpec, Status
 from hardrl.runners import program_reads
@@ -85,6 +85,7 @@ class Performer:
         try:
             self._seed_globals(0)
             family, family_code = load_family(config.family), config.family.with_sources()
+            facts = FamilyFacts.of(family)
             if code.module:
                 IMPORTER.give_way_to(code.folder)
             agent, options = self._load_agent(job.agent)
@@ -111,7 +112,7 @@ class Performer:
             return InputError(str(error))
         except BaseException as error:
             return InputError(f"{name} {doing}: {one_line(error)}")
-        return Checked(FamilyFacts.of(family), family_code, code, {})
+        return Checked(facts, family_code, code, {})
 
     def _with_settings(self, owner: str, code: Code) -> Code:
         """With what the caller has changed, also in the modules that a run would import only later."""
@@ -194,6 +195,7 @@ class Performer:
         fields, chance = self._state.fields, problem.chance() if counts_chance else None
         fields["tracks_regret"] = problem.tracks_regret and problem.has_verdict
         if chance is not None and problem.low_regret is None:
+            chance = real_number("the problem's chance()", chance, least=0)
             fields["chance_episodes"] = episodes = 1 / chance if chance else math.inf
             if problem.fixed_length:
                 fields["chance_steps"] = episodes * problem.horizon

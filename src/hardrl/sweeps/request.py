@@ -5,14 +5,13 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from os import PathLike
 
 from hardrl import limits
 from hardrl.agents.registry import load_agent
 from hardrl.envs.problem import Problem
 from hardrl.errors import InputError
 from hardrl.growth.verdict import LEAST_SIZES
-from hardrl.options import check_options, keyword_options, parse_spec, real_number
+from hardrl.options import check_options, keyword_options, parse_spec, real_number, valid_text
 from hardrl.records.criteria import parse_until
 from hardrl.records.runs import COSTS, UNIFORM_AGENT
 from hardrl.runners.code import IMPORTING, Code, built_in, from_command, from_function, from_reference
@@ -86,6 +85,7 @@ def make_request(
         family_code, codes, budget, timeout, os.getcwd(), worker_environment(), settings, parse_until(until)
     )
     typed = {name: _flag(spec) if _label(spec) == name else "" for name, spec in labelled.items()}
+    label = valid_text(label)
     return SweepRequest(label, chosen, config, typed, listed, seeds or (GRID_SEEDS if listed else None), cost)
 
 
@@ -135,9 +135,11 @@ def _with_formulas(options: Options) -> Options:
     read = dict(options)
     if read.get("formula") is not None:
         read["formula"] = as_cnf(read["formula"])
-    if "cnf" in read:
-        files = [read["cnf"]] if isinstance(read["cnf"], Cnf | str | PathLike) else read["cnf"]
-        read["cnf"] = tuple(map(as_cnf, files))
+    if (files := read.get("cnf")) is None:
+        read.pop("cnf", None)
+    else:
+        is_one = isinstance(files, Cnf | str) or not isinstance(files, Iterable)
+        read["cnf"] = tuple(map(as_cnf, [files] if is_one else files))
     return read
 
 
@@ -168,10 +170,10 @@ def label_agents(agents: Spec | Iterable[Spec] | Mapping[str, Spec]) -> dict[str
     if isinstance(agents, Mapping):
         if "" in agents:
             raise InputError("an agent's label cannot be empty")
-        return {str(label): spec for label, spec in agents.items()}
+        return {valid_text(str(label)): spec for label, spec in agents.items()}
     labelled: dict[str, Spec] = {}
     for spec in specs:
-        if labelled.setdefault(_label(spec), spec) != spec:
+        if labelled.setdefault(valid_text(_label(spec)), spec) != spec:
             raise InputError(
                 f"two agents are both called {_label(spec)}. Name them: agents={{'one': f, 'two': g}}"
             )
@@ -195,4 +197,4 @@ def _checked_sizes(problem: type[Problem], sizes: Iterable[int]) -> tuple[int, .
     listed = list(islice(sizes, limits.SIZES + 1))
     if not 1 <= len(listed) <= limits.SIZES:
         raise InputError(f"a sweep needs at least 1 size, and the limit is {limits.SIZES:,}")
-    return tuple(sorted(set(map(problem.checked_size, listed))))
+    return tuple(sorted({limits.whole_number("size", problem.checked_size(size)) for size in listed}))
