@@ -108,6 +108,12 @@ def test_a_family_from_a_file_takes_options(cli, tmp_path):
         ("aggregate no.cnf --out no.cnf", "overwrite"),
         ("reproduce theorem-9 --out x", "unknown claim"),
         ("swep", "No such command"),
+        ("sweep aggregate --agent builtins:print --out x", "module of Python itself"),
+        ("solve no.cnf --seed", "requires an argument"),
+        ("sweep aggregate --agent random --sizes 1,024 --out x", "leading zero"),
+        ("sweep aggregate --agent random --budget 0,100 --out x", "whole number"),
+        ("sweep aggregate,cnf=5 --agent random --out x", "path of a DIMACS file"),
+        ("solve no.cnf --agent ~nobody-here/a.py:f", "cannot read ~nobody-here"),
     ],
 )
 def test_bad_input_exits_2_in_one_line(cli, tmp_path, arguments, cause):
@@ -155,6 +161,25 @@ def test_solve_prints_a_solution_of_a_real_file(cli, cnf_folder, options):
     assert code == 10 and hardrl.read_dimacs(cnf_folder / "uf20-01.cnf").satisfied_by(
         printed_assignment(output)
     )
+
+
+@pytest.mark.parametrize("variables", [15, 16, 17])
+def test_solve_ends_its_values_with_one_zero(cli, tmp_path, variables):
+    output = cli("solve", write(tmp_path / "f.cnf", f"p cnf {variables} 1\n{variables} 0"))[1]
+    assert len(assignment := printed_assignment(output)) == variables and assignment[-1]
+
+
+@pytest.mark.parametrize("body", ["raise KeyError('lost')", "raise SystemExit(10)"])
+def test_an_agent_that_crashes_in_solve_gives_one_line_and_no_answer(cli, tmp_path, body):
+    write(tmp_path / "failing.py", f"def f(task): {body}")
+    code, output, errors = cli("solve", write(tmp_path / "f.cnf", "1 0"), "--agent", "failing.py:f")
+    assert (code, output, errors.count("\n")) == (1, "", 1) and "(line 1 of failing.py)" in errors
+
+
+def test_a_bug_keeps_its_traceback(cli, monkeypatch, tmp_path):
+    monkeypatch.setattr("hardrl.tasks.solving.Assign", lambda formula: open(tmp_path / "gone"))  # noqa: SIM115
+    with pytest.raises(FileNotFoundError):
+        cli("solve", write(tmp_path / "f.cnf", "1 0"))
 
 
 def test_aggregate_puts_first_variables_first(cli, tmp_path):

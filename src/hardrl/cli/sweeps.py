@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from hardrl import limits
 from hardrl.errors import InputError
-from hardrl.options import one_of, printable
+from hardrl.options import as_path, one_of, printable
 from hardrl.runners.failures import LAST_LINES
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ INTERRUPTED = 130
 _SPEC = "A built-in name, file.py:function or module:function, with options after commas."
 _COST = "What to count: episodes, steps, seconds, or a column that the agents record."
 
-Out = Annotated[Path, Option(metavar="DIR", help="The folder for the runs and the report.")]
+Out = Annotated[Path, Option(metavar="DIR", parser=as_path, help="The folder for the runs and the report.")]
 Agents = Annotated[list[str] | None, Option(metavar="SPEC", help=f"{_SPEC} Repeat it for more agents.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Runs at a time. By default, one for each core.")]
 Timeout = Annotated[float | None, Option(metavar="SECONDS", help="The time limit of one run.")]
@@ -113,7 +113,7 @@ def sweep(
 
 
 def report(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a sweep.")],
+    folder: Annotated[Path, Argument(metavar="DIR", parser=as_path, help="The folder of a sweep.")],
     cost: Annotated[str | None, Option(metavar="UNIT", help=f"{_COST} By default, the sweep's own.")] = None,
 ) -> None:
     """Rebuild a sweep's report from its stored runs."""
@@ -128,14 +128,20 @@ def report(
 
 def chosen_agents(specs: Sequence[str] | None, lines: Sequence[str] | None) -> "dict[str, Spec]":
     from hardrl.runners.command import Command
+    from hardrl.sweeps.request import label_agents
 
     if not (specs or lines):
         raise InputError("name an agent with --agent, or a program with --command")
-    return {**{spec: spec for spec in specs or ()}, **{one.text: one for one in map(Command, lines or ())}}
+    agents: dict[str, Spec] = {spec: spec for spec in specs or ()}
+    return label_agents(agents | {one.text: one for one in map(Command, lines or ())})
 
 
 def parse_sizes(text: str) -> list[int]:
     """`2,4,8`, `2-12`, or a mixture."""
+    if re.search(r"(?<![0-9])0[0-9]", text):
+        raise InputError(
+            f"--sizes {text!r} has a leading zero. A comma separates two sizes, so write 1024, not 1,024"
+        )
     sizes: list[int] = []
     for part in re.split(r"[,\s]+", re.sub(r"\s*(?:[-–]|\.\.)\s*", "-", text).strip(", ")):
         bounds = re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", part)
@@ -153,7 +159,7 @@ def parse_budget(text: str | None) -> int | None:
     """`10000`, `10,000`, `10_000` or `1e4`."""
     if text is None:
         return None
-    if not re.fullmatch(r"-?(\d+|\d{1,3}([,_]\d{3})+|\d+(\.\d+)?[eE]\+?\d+)", text.strip()):
+    if not re.fullmatch(r"-?(\d+|[1-9]\d{0,2}([,_]\d{3})+|\d+(\.\d+)?[eE]\+?\d+)", text.strip()):
         raise InputError(f"--budget must be a whole number of episodes, not {text!r}")
     return limits.whole_number("--budget", float(text.replace(",", "")), most=limits.BUDGET)
 
@@ -177,10 +183,10 @@ def _sweep(
 
 
 def _failures(result: "Result", label: str, expect: str | None) -> list[str]:
-    agent = next(agent for agent in result.analysis.agents if agent.label == label)
-    verdict = agent.growth.verdict if agent.growth else "no verdict"
+    agent = next((agent for agent in result.analysis.agents if agent.label == label), None)
+    verdict = agent.growth.verdict if agent and agent.growth else "no verdict"
     lines = [f"{label}: expected {expect}, got {verdict}"] if expect not in (None, verdict) else []
-    if agent.crashes:
+    if agent and agent.crashes:
         count, error = agent.statuses["crashed"], next(iter(agent.crashes))
         lines.append(f"{label}: {count:,} of its runs crashed; the report has the traceback. It ends:")
         lines += [f"    {line}" for line in error.splitlines()[-LAST_LINES - 1 :]]
