@@ -107,6 +107,7 @@ def test_a_family_from_a_file_takes_options(cli, tmp_path):
         ("solve no.cnf --via guess", "--via"),
         ("aggregate no.cnf --out no.cnf", "overwrite"),
         ("reproduce theorem-9 --out x", "unknown claim"),
+        ("reproduce --seed -1 --out x", "seed must be"),
         ("swep", "No such command"),
         ("sweep aggregate --agent builtins:print --out x", "module of Python itself"),
         ("solve no.cnf --seed", "requires an argument"),
@@ -202,14 +203,19 @@ def test_a_wrong_header_is_one_line_of_warning(tmp_path):
     assert (done.returncode, done.stderr.count("\n")) == (10, 1) and done.stderr.startswith("warning: ")
 
 
-def test_every_claim_holds(cli, tmp_path):
-    code, output, _ = cli("reproduce", "--out", "claims")
+def test_reproduce_shows_each_control_failing(cli, tmp_path):
+    code, output, _ = cli("reproduce", "spanner", "--seed", 7, "--jobs", 2, "--out", "claims")
     assert code == 0, output
-    assert json.loads((tmp_path / "claims" / "summary.json").read_text())["claims"].keys() == CLAIMS.keys()
+    (outcome,) = json.loads((tmp_path / "claims" / "summary.json").read_text())["claims"]["spanner"][
+        "outcomes"
+    ]
+    assert outcome["rejects_control"]
+    for text in (output, (tmp_path / "claims" / "report.html").read_text()):
+        assert outcome["control"]["main"]["measured"] in text and "The control is rejected." in text
 
 
 def test_a_broken_algorithm_fails_its_claim(cli, monkeypatch, tmp_path):
-    monkeypatch.setitem(AGENTS, "resolution", AGENTS["clause-values"])
-    code, output, _ = cli("reproduce", "theorem-b.2", "--out", "claims")
-    assert code == 1 and "FAILS" in output
+    monkeypatch.setattr("hardrl.agents.resolution", hardrl.agents.clause_values)
+    code, output, _ = cli("reproduce", "theorem-b.2", "--jobs", 1, "--out", "claims")
+    assert code == 1 and "FAILS" in output and "Traceback" not in output
     assert "0 of 1 claims hold" in (tmp_path / "claims" / "report.html").read_text()

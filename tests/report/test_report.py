@@ -19,7 +19,7 @@ from hardrl.report import comparisons
 from hardrl.report.canvas import COLOURS
 from hardrl.report.claims_report import write_claims_report
 from hardrl.report.files import check_holds_no_other_report, write_report
-from hardrl.report.findings import Check, Finding, Plot, Series
+from hardrl.report.findings import Check, Evidence, Finding, Outcome, Plot, Series
 from hardrl.report.latex import escape, latex_tables
 from hardrl.report.plots import draw_plots
 from hardrl.report.stamps import is_ours
@@ -102,10 +102,14 @@ def test_a_page_works_offline_and_fits_the_screen(browser, awkward, tmp_path, ki
         shutil.copy(awkward[1] / "report.html", tmp_path)  # Alone, as when it is sent by mail.
     else:
         plot = Plot(
-            "K", "cost", [Series("measured", [1, 2], [2, 4]), Series("2^K", [1, 2], [2, 4], True)], log_y=True
+            "K", "cost", [1, 2], [2, 4], [Series("2^K", [1, 2], [2, 4])], log_y=True, lower_bounds=[2]
         )
-        check = Check("the mean number of attempts at K = 8", "128.5 ± 3.1", "127.9", True)
-        write_claims_report({"one": Finding("A claim", "A source", "It holds.", [check], [plot])}, tmp_path)
+        sides = [
+            Evidence(Check("the mean number of attempts at K = 8", "128.5 ± 3.1", mean, holds), plot=plot)
+            for mean, holds in (("127.9", True), ("2.2", False))
+        ]
+        outcome = Outcome("bellman", "a good prior", "It knows the keys.", *sides)
+        write_claims_report({"one": Finding("A claim", "A source", "It holds.", [outcome])}, tmp_path)
     page = browser.new_context(offline=True, viewport={"width": width, "height": 800}).new_page()
     troubles, requests = [], []
     for event in ("console", "pageerror", "dialog", "requestfailed"):

@@ -1,1 +1,1 @@
-"""Each theorem as an experiment, with its predicted and measured figures."""
+"""Each theorem as an experiment, with a control that the same check must reject."""

@@ -1,15 +1,18 @@
 """Exponentially many actions make online learning exponential, although Q* is linear."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from hardrl.claims.claim import Claim, Experiment
+from hardrl.claims.costs import Costs
 from hardrl.envs.linear.many_actions import GAMMA, ManyActions
 from hardrl.envs.single import ProblemEnv
-from hardrl.growth import fit_growth
-from hardrl.report.findings import Check, Finding, Plot, Series
+from hardrl.report.findings import Check, Evidence, Series
 
-_HORIZONS, _SEEDS = (4, 8, 12, 16, 20), 40
+_RUNS = {2: 60, 4: 60, 6: 60, 8: 60, 12: 60, 16: 40, 20: 20, 24: 16}  # by horizon
+_HORIZONS = list(_RUNS)
 _BASE = 1 / (3 * GAMMA)
 Step = tuple[int, float, bool]  # action, reward, ended
 
@@ -41,56 +44,59 @@ def _wait(problem: ManyActions, seed: int, survives: bool) -> int:
     return next(count for count, steps in played if _is_informative(steps, problem))
 
 
-def _episodes_alike(horizon: int, seed: int) -> tuple[int, int]:
+def _episodes_alike(actions: int | None, seed: int, survives: bool) -> tuple[int, int]:
     """Under two secrets and the same noise: the uninformative episodes, and how many of them differ."""
-    one, other = (ManyActions(horizon, seed, secret=secret) for secret in (1, 2))
+    one, other = (ManyActions(16, seed, actions, secret=secret) for secret in (1, 2))
     compared = differing = 0
-    for pair in zip(_episodes(one, seed, False), _episodes(other, seed, False), strict=True):
+    for pair in zip(_episodes(one, seed, survives), _episodes(other, seed, survives), strict=True):
         if any(_is_informative(steps, problem) for steps in pair for problem in (one, other)):
             break
         compared, differing = compared + 1, differing + (pair[0] != pair[1])
     return compared, differing
 
 
-def many_actions() -> Finding:
-    waits = np.zeros((2, len(_HORIZONS), _SEEDS))
-    for row, horizon in enumerate(_HORIZONS):
-        for seed in range(_SEEDS):
-            problem = ManyActions(horizon, seed)
-            waits[:, row, seed] = [_wait(problem, seed, survives) for survives in (False, True)]
+def _waits_exponentially(survives: bool, actions: int | None, seeds: range) -> Evidence:
+    waits = [
+        [_wait(ManyActions(H, seed, actions), seed, survives) for seed in seeds[: _RUNS[H]]]
+        for H in _HORIZONS
+    ]
+    costs = Costs(_HORIZONS, list(map(np.array, waits)), unit="episodes until one is informative")
     # An episode survives with odds under q = (3γ)^(H−1), and on average tries under 4 of M ≥ 4/q actions.
     least = _BASE ** (np.array(_HORIZONS) - 1) / 4
-    compared, differing = np.sum([_episodes_alike(16, seed) for seed in range(10)], axis=0).tolist()
-    checks = [
-        Check(
-            "earlier episodes that depend on the best action",
-            "0",
-            f"{differing} of {compared}",
-            compared > 0 and differing == 0,
-        )
-    ]
-    series = [Series("(3γ)^(1−H) / 4", _HORIZONS, least.tolist(), predicted=True)]
-    for name, costs in zip(("random order", "longest survival"), waits, strict=True):
-        growth = fit_growth(np.repeat(_HORIZONS, _SEEDS), costs.ravel(), np.ones(costs.size, bool))
-        base, ratio = growth.base or np.nan, float((costs.mean(axis=1) / least).min())
-        checks += [
-            Check(f"{name}: mean wait over its lower bound, at worst", "≥ 1", f"{ratio:.2f}", ratio >= 1),
+    ratio = float((costs.means / least).min())
+    compared, differing = np.sum(
+        [_episodes_alike(actions, seed, survives) for seed in seeds[:10]], axis=0
+    ).tolist()
+    return Evidence(
+        costs.grows("exponential", (0.9 * _BASE, 1.1 * _BASE)),
+        [
+            Check("mean wait over its lower bound, at worst", "≥ 1", f"{ratio:.2f}", ratio >= 1),
             Check(
-                f"{name}: growth of the wait in H",
-                f"base {_BASE:.2f} ± 10%",
-                f"{growth.verdict}, base {base:.2f}",
-                growth.verdict != "polynomial" and abs(base / _BASE - 1) <= 0.1,
+                "earlier episodes that depend on the best action",
+                "0",
+                f"{differing} of {compared}",
+                compared > 0 and differing == 0,
             ),
-        ]
-        series.append(Series(name, _HORIZONS, costs.mean(axis=1).tolist()))
-    return Finding(
-        "Many actions make online learning exponential",
-        "Wang, Wang and Kakade (2021), as adapted in the family many-actions",
-        "With exponentially many actions in a dimension that grows only linearly, an episode says nothing of "
-        "the best action unless it plays that action or survives to the last level. The wait for the first "
-        "such episode grows as (3γ)^−H, whether an agent hunts for the action or for survival.",
-        checks,
-        [Plot("horizon H", "episodes until the first informative one", series, log_y=True)],
-        caveat="Two strategies are measured. That none does better follows from the first check and from the "
-        "bound 3γ on surviving a step.",
+        ],
+        costs.plot("horizon H", Series("(3γ)^(1−H) / 4", _HORIZONS, least.tolist()), mean=True),
     )
+
+
+MANY_ACTIONS = Claim(
+    "Many actions make online learning exponential",
+    "Wang, Wang and Kakade (2021), as adapted in the family many-actions",
+    "With exponentially many actions in a dimension that grows only linearly, an episode says nothing of the "
+    "best action unless it plays that action or survives to the last level. The wait for the first such "
+    "episode grows as (3γ)^−H, whether an agent hunts for the action or for survival.",
+    [
+        Experiment[int | None](
+            partial(_waits_exponentially, survives),
+            (strategy, None),
+            ("16 actions", 16),
+            "The number of actions does not grow with the horizon.",
+        )
+        for strategy, survives in (("actions in random order", False), ("actions for longest survival", True))
+    ],
+    caveat="Two strategies are measured. That none does better follows from the last check and from the "
+    "bound 3γ on surviving a step.",
+)

@@ -1,34 +1,64 @@
-"""Running claims, several at a time."""
+"""Running the experiments of claims, several at a time."""
 
 import os
 import traceback
 from collections.abc import Iterator, Sequence
+from functools import partial
 from multiprocessing import get_context
 
 from threadpoolctl import threadpool_limits
 
-from hardrl.claims.registry import CLAIMS
-from hardrl.options import load
-from hardrl.report.findings import Check, Finding
+from hardrl.claims.registry import load_claim
+from hardrl.report.findings import Evidence, Finding, Outcome
+
+_SEEDS_APART = 10_000
+_Job = tuple[str, int, bool]  # a claim, one of its experiments, and whether to run the control
 
 
-def run_claim(name: str) -> Finding:
-    """A claim that crashes has failed, and the others still run."""
-    try:
-        claim = load(CLAIMS[name])
-        with threadpool_limits(1):
-            return claim()
-    except Exception:
-        cause = traceback.format_exc()
-        return Finding(
-            name, "hardrl", cause, [Check("the experiment", "runs", cause.splitlines()[-1], False)], []
-        )
+def run_claims(names: Sequence[str], jobs: int | None = 1, seed: int = 0) -> Iterator[tuple[str, Finding]]:
+    """Run each experiment on its subject and on its control.
 
+    Args:
+        names: Keys of `CLAIMS`.
+        jobs: The processes to use, or None for one a core.
+        seed: Another one draws other instances and other noise.
 
-def run_claims(names: Sequence[str], jobs: int | None) -> Iterator[tuple[str, Finding]]:
-    jobs = min(jobs or os.cpu_count() or 1, len(names))
+    Returns:
+        Each claim's name and finding, in order, as soon as it is known.
+    """
+    work = [
+        (name, index, is_control)
+        for name in names
+        for index in range(len(load_claim(name).experiments))
+        for is_control in (False, True)
+    ]
+    run, jobs = partial(_run, seed), min(jobs or os.cpu_count() or 1, len(work))
     if jobs == 1:
-        yield from zip(names, map(run_claim, names), strict=True)
+        yield from _findings(names, map(run, work))
         return
     with get_context("spawn").Pool(jobs) as pool:
-        yield from zip(names, pool.imap(run_claim, names), strict=True)
+        yield from _findings(names, pool.imap(run, work))
+
+
+def _run(seed: int, job: _Job) -> Evidence | str:
+    """The evidence, or a traceback: a crash fails its claim, and the others still run."""
+    name, index, is_control = job
+    experiment = load_claim(name).experiments[index]
+    _, case = experiment.control if is_control else experiment.subject
+    try:
+        with threadpool_limits(1):
+            return experiment.check(case, range(seed * _SEEDS_APART, (seed + 1) * _SEEDS_APART))
+    except Exception:
+        return traceback.format_exc()
+
+
+def _findings(names: Sequence[str], results: Iterator[Evidence | str]) -> Iterator[tuple[str, Finding]]:
+    for name in names:
+        claim, outcomes, errors = load_claim(name), [], []
+        for one in claim.experiments:
+            subject, control = next(results), next(results)
+            if isinstance(subject, Evidence) and isinstance(control, Evidence):
+                outcomes.append(Outcome(one.subject[0], one.control[0], one.breaks, subject, control))
+            errors += [result for result in (subject, control) if isinstance(result, str)]
+        texts = claim.title, claim.source, claim.statement
+        yield name, Finding(*texts, outcomes, claim.correction, claim.caveat, errors)

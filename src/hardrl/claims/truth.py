@@ -1,10 +1,13 @@
-"""Ground truth against which claims judge what an agent returned."""
+"""Ground truth, and the checks that judge by it what an agent returned."""
 
 from collections.abc import Sequence
 
 from hardrl.envs.problem import Problem
 from hardrl.envs.single import ProblemEnv
+from hardrl.report.findings import Check
 from hardrl.types import Policy
+
+EPSILON = 0.05
 
 
 def start_value(problem: Problem) -> float:
@@ -21,3 +24,13 @@ def mean_loss(problem: Problem, policy: Policy, seeds: Sequence[int]) -> float:
             observation, _, ended, _, _ = env.step(policy(observation))
             total += env.regret
     return total / len(seeds)
+
+
+def small_loss(losses: Sequence[float]) -> Check:
+    largest = max(losses)
+    quantity = f"largest loss V* − V^π of {len(losses)} runs"
+    return Check(quantity, f"≤ {EPSILON}", f"{largest:.3f}", bool(largest <= EPSILON))
+
+
+def every_run(quantity: str, flags: Sequence[bool]) -> Check:
+    return Check(quantity, "all", f"{sum(flags)} of {len(flags)}", all(flags))

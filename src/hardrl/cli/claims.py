@@ -9,6 +9,8 @@ from hardrl import limits
 from hardrl.cli.sweeps import Out
 from hardrl.options import one_of, printable
 
+_MOST_SEED = 100_000
+
 
 def reproduce(
     out: Out,
@@ -16,12 +18,13 @@ def reproduce(
         list[str] | None, Argument(metavar="[CLAIM...]", help="By default, all of them.")
     ] = None,
     jobs: Annotated[
-        int | None, Option(metavar="N", help="Claims at a time. By default, one for each core.")
+        int | None, Option(metavar="N", help="Experiments at a time. By default, one for each core.")
     ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Another draws other instances.")] = 0,
 ) -> None:
     """Test the sources' claims by experiment.
 
-    Exits 1 if one fails.
+    Exits 1 if one fails, or if its check does not reject its control.
     """
     from hardrl.claims.registry import CLAIMS
     from hardrl.claims.reproduce import run_claims
@@ -32,11 +35,12 @@ def reproduce(
     names = [one_of("claim", name.lower(), CLAIMS) for name in dict.fromkeys(claims or CLAIMS)]
     if jobs is not None:
         limits.whole_number("jobs", jobs, most=limits.JOBS)
+    limits.whole_number("seed", seed, least=0, most=_MOST_SEED)
     with storage_errors(out):
         out.mkdir(parents=True, exist_ok=True)
         check_holds_only_claims(out, names)
     findings, console = {}, new_console()
-    for name, findings[name] in run_claims(names, jobs):
+    for name, findings[name] in run_claims(names, jobs, seed):
         print_finding(name, findings[name], console)
     write_claims_report(findings, out)
     failed = [name for name, finding in findings.items() if not finding.holds]

@@ -4,18 +4,19 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from hardrl.errors import InputError
 from hardrl.records.store import storage_errors
-from hardrl.report.canvas import GREY, house_style, look, new_axes, plain_log_ticks
+from hardrl.report.canvas import GREY, Line, house_style, look, new_axes, plain_log_ticks
 from hardrl.report.files import refuse_to_overwrite, replace_file, write_plots
-from hardrl.report.findings import Finding, Plot
+from hardrl.report.findings import Finding, Outcome
 from hardrl.report.pages import render
 
 _DASHES = ("--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
+_UNSOLVED: Line = {"marker": "^", "markerfacecolor": "none", "linestyle": "none", "markersize": 5}
 
 
 def check_holds_only_claims(folder: Path, claims: Iterable[str]) -> None:
@@ -32,30 +33,46 @@ def write_claims_report(findings: Mapping[str, Finding], folder: Path) -> None:
     with storage_errors(folder):
         plots = {
             name: write_plots(
-                {f"{name}-{n}": _draw(plot) for n, plot in enumerate(finding.plots, start=1)}, folder
+                {f"{name}-{n}": _draw(one) for n, one in enumerate(finding.outcomes, 1) if one.subject.plot},
+                folder,
             )
             for name, finding in findings.items()
         }
-        summary = {name: {"holds": finding.holds, **asdict(finding)} for name, finding in findings.items()}
+        summary = {name: _summary(finding) for name, finding in findings.items()}
         replace_file(folder / "summary.json", json.dumps({"claims": summary}, indent=2, default=_plain))
         replace_file(folder / "report.html", render("claims.html", findings=findings, plots=plots))
+
+
+def _summary(finding: Finding) -> dict[str, object]:
+    outcomes = [
+        {"holds": one.holds, "rejects_control": one.rejects_control, **asdict(one)}
+        for one in finding.outcomes
+    ]
+    return {"holds": finding.holds, **asdict(finding), "outcomes": outcomes}
 
 
 def _plain(value: Iterable[object]) -> object:
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
-def _draw(plot: Plot) -> Figure:
-    lines: list[dict[str, Any]] = []
-    for index, series in enumerate(plot.series):
-        rank = sum(earlier.predicted == series.predicted for earlier in plot.series[:index])
-        dashed = {"color": GREY, "linestyle": _DASHES[rank % len(_DASHES)], "zorder": 1}
-        lines.append(dashed if series.predicted else look(rank) | {"linestyle": "none", "markersize": 5})
+def _draw(outcome: Outcome) -> Figure:
+    """The subject and the control side by side, with what the claim predicts."""
+    plot, control = outcome.subject.plot, outcome.control.plot
+    assert plot and control
+    marks: list[Line] = [look(rank) | {"linestyle": "none", "markersize": 5} for rank in range(2)]
+    legend = [(outcome.subject_name, marks[0]), (f"control: {outcome.control_name}", marks[1])]
+    dashes: list[Line] = [{"color": GREY, "linestyle": style, "zorder": 1} for style in _DASHES]
+    legend += [(series.label, line) for series, line in zip(plot.predicted, dashes, strict=False)]
+    if plot.lower_bounds or control.lower_bounds:
+        legend.append(("unsolved: true cost is higher", _UNSOLVED | {"color": GREY}))
     with house_style():
-        legend = [(series.label, line) for series, line in zip(plot.series, lines, strict=True)]
         drawing, axes = new_axes(plot.x_label, plot.y_label, legend)
-        for series, line in zip(plot.series, lines, strict=True):
+        for series, line in zip(plot.predicted, dashes, strict=False):
             axes.plot(series.x, series.y, **line)
+        for measured, mark in zip((plot, control), marks, strict=True):
+            points, is_bound = np.array([measured.x, measured.y]), np.isin(measured.x, measured.lower_bounds)
+            axes.plot(*points[:, ~is_bound], **mark)
+            axes.plot(*points[:, is_bound], **mark | _UNSOLVED)
         for is_log, scale, axis in (
             (plot.log_x, axes.set_xscale, axes.xaxis),
             (plot.log_y, axes.set_yscale, axes.yaxis),

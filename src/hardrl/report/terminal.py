@@ -70,6 +70,25 @@ def print_analysis(analysis: Analysis, console: Console) -> None:
 
 
 def print_finding(name: str, finding: Finding, console: Console) -> None:
-    rows = [[c.quantity, c.predicted, c.measured, "holds" if c.holds else "FAILS"] for c in finding.checks]
-    console.print(Text(f"{name}: {finding.title}", style="bold"))
-    console.print(plain_table(["Quantity", "Predicted", "Measured", ""], rows), "")
+    console.print(Text.assemble((f"{name}: {finding.title}", "bold"), " — ", _ruling(finding.holds)))
+    for outcome in finding.outcomes:
+        rows = [
+            [
+                one.quantity,
+                one.predicted,
+                one.measured,
+                one.result.replace("fails", "FAILS"),
+                other.measured,
+                other.result,
+            ]
+            for one, other in outcome.rows
+        ]
+        console.print(plain_table([outcome.subject_name, "Predicted", "Measured", "", "Control", ""], rows))
+        console.print(Text(f"Control: {outcome.control_name}. {outcome.breaks} {outcome.ruling}\n"))
+    for error in finding.errors:
+        console.print(Text(error))
+
+
+def _ruling(holds: bool) -> tuple[str, str]:
+    word = "holds" if holds else "FAILS"
+    return word, _STYLES[word]

@@ -9,8 +9,7 @@ from oracles.small_mdp import SmallMdp
 import hardrl
 from hardrl.agents.linear.elimination import Equations
 from hardrl.agents.linear.lsvi_level import Level
-from hardrl.claims.registry import CLAIMS
-from hardrl.options import load
+from hardrl.claims.reproduce import run_claims
 
 
 def test_a_level_fits_the_ridge_regression_of_its_raw_steps():
@@ -160,4 +159,4 @@ def test_a_spanner_without_swaps_fails_its_claim(monkeypatch):
         return landmarks, features @ np.linalg.pinv(features[landmarks])
 
     monkeypatch.setattr("hardrl.agents.linear.spanner.barycentric_spanner", first_rows)
-    assert not load(CLAIMS["spanner"])().holds
+    assert not dict(run_claims(["spanner"]))["spanner"].holds

@@ -1,9 +1,7 @@
 import pytest
 
-import hardrl.agents
 from hardrl import Cnf, InputError, make_task
 from hardrl.agents.symbolic import check_assumptions, check_hindsight_assumptions
-from hardrl.claims import barrier, resolution_adds_up
 
 LOCK = Cnf([[1, 2], [1, -2]])  # The key must be 1.
 
@@ -98,13 +96,3 @@ def test_one_wrong_universal_value_is_found(prior, pair, number, witness):
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         check_assumptions(*arguments)
-
-
-def test_a_broken_algorithm_fails_its_claim(monkeypatch):
-    monkeypatch.setattr(barrier, "_SEEDS", 20)
-    monkeypatch.setattr(barrier, "_SIZES", (2, 3, 4))
-    monkeypatch.setattr(resolution_adds_up, "_SIZES", (4,))
-    monkeypatch.setitem(vars(hardrl.agents), "bellman", hardrl.agents.random)  # It learns nothing.
-    monkeypatch.setitem(vars(hardrl.agents), "resolution", hardrl.agents.clause_values)
-    assert not barrier.theorem_3_6().checks[2].holds  # Some run takes more than 2^K attempts.
-    assert not resolution_adds_up.theorem_b_2().holds

@@ -169,10 +169,10 @@ def test_the_claim_fails_without_optimism(monkeypatch):
     from hardrl.claims import bilinear
 
     propose = Continuous.propose
-    monkeypatch.setattr(bilinear, "_STATES", (10, 30))
     monkeypatch.setattr(
         Continuous,
         "propose",
         lambda self, lower, z: Proposal(lower) if lower > -np.inf else propose(self, lower, z),
     )
-    assert not bilinear.bilin_ucb().checks[0].holds
+    policy = bilinear.BILIN_UCB.experiments[-1]
+    assert policy.check(policy.subject[1], range(300)).main.result == "fails"

@@ -164,8 +164,6 @@ def test_features_one_degree_short_fail_the_claim(monkeypatch):
         return tables
 
     monkeypatch.setattr(features.Expansion, "coefficients", truncated)
-    monkeypatch.setattr(reduction, "_EPISODES", 2**12)
-    monkeypatch.setattr(reduction, "_SIZES", (4, 8))
-    monkeypatch.setattr(reduction, "_FORMULAS", 6)
-    finding = reduction.reduction()
-    assert [check.quantity for check in finding.checks if not check.holds] == [finding.checks[0].quantity]
+    linearity = reduction.REDUCTION.experiments[0]
+    evidence = linearity.check(linearity.subject[1], range(1))
+    assert [check.result for check in evidence.checks] == ["fails", "holds"]  # The values are still right.

@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hardrl import agents
+from hardrl.claims import reproduce
+from hardrl.claims.claim import Claim, Experiment
+from hardrl.claims.costs import Costs, Ladder
+from hardrl.claims.registry import CLAIMS, load_claim
+from hardrl.report.findings import Check, Evidence
+
+# A verdict on these takes up to a minute, so only `hardrl reproduce` runs them at full size.
+SLOW = {("bilin-ucb", 0), ("growth-in-d", 0), ("growth-in-h", 0), ("feature-selection", 0), ("factored", 0)}
+EXPERIMENTS = {(name, n): one for name in CLAIMS for n, one in enumerate(load_claim(name).experiments)}
+
+
+def run(monkeypatch, experiment, seed=0):
+    monkeypatch.setattr(reproduce, "load_claim", lambda name: Claim("", "", "", [experiment]))
+    return dict(reproduce.run_claims(["one"], seed=seed))["one"]
+
+
+@pytest.mark.parametrize(("name", "index"), [key for key in EXPERIMENTS if key not in SLOW])
+def test_an_experiment_holds_and_rejects_its_control(monkeypatch, name, index):
+    finding = run(monkeypatch, EXPERIMENTS[name, index])
+    assert finding.holds, finding
+
+
+@pytest.mark.parametrize(("name", "index"), sorted(SLOW))
+def test_both_sides_of_a_slow_experiment_solve_its_smallest_size(name, index):
+    experiment = EXPERIMENTS[name, index]
+    ladder = experiment.check.__self__
+    smallest = replace(ladder, runs={min(ladder.runs): 2})
+    for _, agent in (experiment.subject, experiment.control):
+        assert smallest.measure(agent, range(2)).mostly_solved().holds
+
+
+def stated(results, seeds):
+    main, other = (Check("", "", str(seeds), holds) for holds in results)
+    return Evidence(main, [other])
+
+
+@pytest.mark.parametrize(
+    ("subject", "control", "holds"),
+    [
+        ((True, True), (False, True), True),
+        ((True, False), (False, False), False),
+        ((None, True), (False, False), False),
+        ((True, None), (False, False), False),
+        ((True, True), (True, False), False),  # The control fails only a side check.
+        ((True, True), (None, False), False),
+        ((True, True), "a crash", False),
+    ],
+)
+def test_a_claim_needs_its_checks_to_hold_and_its_control_to_fail(monkeypatch, subject, control, holds):
+    finding = run(monkeypatch, Experiment(stated, ("", subject), ("", control), ""))
+    assert finding.holds == holds and bool(finding.errors) == (control == "a crash")
+
+
+def test_both_sides_get_the_same_seeds_and_another_seed_gives_others(monkeypatch):
+    experiment = Experiment(stated, ("", (True, True)), ("", (False, False)), "")
+    (first,), (second,) = (run(monkeypatch, experiment, seed).outcomes for seed in (0, 1))
+    assert first.subject.main.measured == first.control.main.measured != second.subject.main.measured
+
+
+def test_no_claim_can_be_written_without_a_control():
+    with pytest.raises(ValueError, match="control"):
+        Claim("", "", "", [])
+    with pytest.raises(TypeError, match="control"):
+        Experiment(check=stated, subject=("", ()), breaks="")
+
+
+def test_too_few_sizes_are_inconclusive_for_either_verdict():
+    costs = Costs([2, 3], [np.arange(1, 9), np.arange(2, 10)])
+    assert {costs.grows(verdict).result for verdict in ("polynomial", "exponential")} == {"inconclusive"}
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "result"),
+    [(10, 30, "holds"), (10, 31, "fails"), (10, 100, "fails"), (50, 100, "inconclusive")],
+)
+def test_a_spent_budget_never_passes_for_a_flat_cost(first, last, result):
+    assert Costs([1, 2], [np.array([first]), np.array([last])], budget=100).stays_flat().result == result
+
+
+def test_an_inconclusive_ladder_gets_more_runs_and_an_unsolved_one_ends():
+    few = Ladder("aggregate", "K", {1: 2, 2: 2}, 1000).is_polynomial(agents.random, range(10))
+    assert few.main.result == "inconclusive" and few.others[0].measured == "100% of 6 at size 1"
+    assert Ladder("aggregate", "K", {1: 2, 40: 2, 50: 2}, 100).measure(agents.random, range(2)).sizes == [
+        1,
+        40,
+    ]
