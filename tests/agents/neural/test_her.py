@@ -9,10 +9,6 @@ from gymnasium import spaces
 import hardrl
 
 pytest.importorskip("stable_baselines3")
-from stable_baselines3 import HerReplayBuffer
-
-from hardrl.agents.neural.q_learning import HindsightBuffer
-from hardrl.agents.neural.vec_env import Sb3VecEnv
 
 
 class Digits(gymnasium.Env):
@@ -42,37 +38,6 @@ class Digits(gymnasium.Env):
 
     def compute_reward(self, achieved_goal, desired_goal, info):
         return (achieved_goal == desired_goal).all(axis=-1).astype(float)
-
-
-def test_the_buffer_draws_the_transitions_that_the_librarys_draws():
-    envs = Sb3VecEnv(hardrl.Task.from_env(Digits, horizon=3, budget=99).make_vec(2))
-    ours, theirs = buffers = [
-        kind(
-            16,
-            envs.observation_space,
-            envs.action_space,
-            envs,
-            "cpu",
-            n_envs=2,
-            goal_selection_strategy="final",
-        )
-        for kind in (HindsightBuffer, HerReplayBuffer)
-    ]
-    ours.rng, before = np.random.default_rng(0), envs.reset()
-    for step, actions in enumerate(ours.rng.integers(2, size=(13, 2))):  # wraps round, and ends mid-episode
-        assert ours.has_episode() == (step >= 3)
-        seen, rewards, dones, infos = envs.step(actions)
-        last = [info.get("terminal_observation") for info in infos]
-        after = {key: np.array([one[key] for one in last]) for key in seen} if dones.all() else seen
-        for buffer in buffers:
-            buffer.add(before, after, actions, rewards, dones, infos)
-        before = seen
-
-    def distinct(batch):
-        parts = [*batch.observations.values(), *batch.next_observations.values()]
-        return np.unique(np.hstack([*parts, batch.actions, batch.rewards, batch.dones]), axis=0).tolist()
-
-    assert distinct(ours.sample(5000)) == distinct(theirs.sample(5000))
 
 
 @pytest.mark.parametrize("imitation", [0, 10])

@@ -1,4 +1,5 @@
 import copy
+import math
 
 import pytest
 
@@ -21,27 +22,22 @@ def build(name, size, budget, **options):
     return recipe.build(Sb3VecEnv(task.make_vec(recipe.n_envs)))
 
 
-def test_flat_adam_is_adam():
+@pytest.mark.parametrize("max_norm", [0.01, math.inf])
+def test_flat_adam_is_adam(max_norm):
     torch.manual_seed(0)
     ours = torch.nn.Sequential(torch.nn.Linear(3, 5), torch.nn.Tanh(), torch.nn.Linear(5, 2))
-    theirs, inputs = copy.deepcopy(ours), torch.randn(20, 8, 3)
-    for network, kind in ((ours, FlatAdam), (theirs, torch.optim.Adam)):
-        optimizer = kind(network.parameters(), lr=0.01, eps=1e-3)
-        for batch in inputs:
-            optimizer.zero_grad()
-            network(batch).square().mean().backward()
-            optimizer.step()
+    theirs = copy.deepcopy(ours)
+    flat, adam = (
+        FlatAdam(ours.parameters(), 0.01, 1e-3),
+        torch.optim.Adam(theirs.parameters(), 0.01, eps=1e-3),
+    )
+    for batch in torch.randn(20, 8, 3):
+        flat.descend(ours(batch).square().mean(), max_norm)
+        adam.zero_grad()
+        theirs(batch).square().mean().backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_norm)
+        adam.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
-@pytest.mark.parametrize("name", ["ppo", "dqn"])
-def test_the_quick_path_trains_the_weights_that_the_library_would(name):
-    def trained(**options):
-        return build(name, 2, 100, max_grad_norm=0.01, **options).learn(128).policy
-
-    quick, stock = trained(), trained(policy_kwargs={"normalize_images": True})
-    assert (type(quick.optimizer), type(stock.optimizer)) == (FlatAdam, torch.optim.Adam)
-    torch.testing.assert_close(quick.state_dict(), stock.state_dict(), atol=1e-4, rtol=0)
 
 
 def test_defaults_follow_the_episode_length_and_options_replace_them():

@@ -45,6 +45,4 @@ class PolicyValueNetwork:
         outputs = last(features)
         value_loss = functional.mse_loss(outputs[:, -1], torch.from_numpy(returns))
         policy_loss = functional.cross_entropy(outputs[:, :-1], torch.from_numpy(policies))
-        self._optimizer.zero_grad()
-        (value_loss + policy_loss).backward()
-        self._optimizer.step()
+        self._optimizer.descend(value_loss + policy_loss)

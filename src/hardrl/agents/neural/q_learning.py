@@ -1,34 +1,72 @@
-"""Stable-Baselines3's DQN and hindsight buffer, adapted to a batch of environments and a long budget."""
+"""Stable-Baselines3's DQN, adapted to a batch of environments, to small networks and to hindsight."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
-from stable_baselines3 import DQN, HerReplayBuffer
-from stable_baselines3.common.type_aliases import DictReplayBufferSamples
-from stable_baselines3.common.utils import obs_as_tensor
+from stable_baselines3 import DQN
+from stable_baselines3.common.utils import update_learning_rate
+from stable_baselines3.common.vec_env import VecEnv
 from torch.nn import functional
 
+from hardrl.agents.neural.flat_adam import FlatAdam
+from hardrl.agents.neural.hindsight import HindsightBuffer
+from hardrl.agents.neural.mlp import Encoder, Mlp
 from hardrl.envs.dynamics import Array
+from hardrl.types import Observation, Options
 
 
 class BatchedDqn(DQN):
     """ε-greedy in each copy separately. The library tosses one coin for all, so they would play alike."""
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        self._rng = np.random.default_rng(self.seed)
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.networks = Networks(self.policy)
+        if isinstance(self.policy.optimizer, FlatAdam):
+            self.networks = DirectNetworks(self.policy)
+            buffer: Any = self.replay_buffer
+            buffer.to_torch = lambda array, copy=True: torch.from_numpy(array)  # nothing writes to a batch
+        self.updates = self.planned_steps = 0
 
-    def _sample_action(
-        self, learning_starts: int, action_noise: object = None, n_envs: int = 1
-    ) -> tuple[Array, Array]:
-        assert self._last_obs is not None
-        with torch.no_grad():
-            q = self.q_net(obs_as_tensor(self._last_obs, self.device)).cpu().numpy()  # [B, A]
-        epsilon = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
-        explores = self._rng.random(n_envs) < epsilon
-        actions = np.where(explores, self._rng.integers(q.shape[1], size=n_envs), q.argmax(axis=1))
-        return actions, actions
+    def learn(self, total_timesteps: int, reset_num_timesteps: bool = True) -> Self:  # type: ignore[override]
+        self.planned_steps = total_timesteps + (0 if reset_num_timesteps else self.num_timesteps)
+        return super().learn(total_timesteps, reset_num_timesteps=reset_num_timesteps)
+
+    def predict(
+        self,
+        observation: Observation,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Array, Any]:
+        """The actions for a batch of observations."""
+        actions = self.networks.greedy(observation)
+        if not deterministic:
+            for copy in (np.random.rand(len(actions)) < self.exploration_rate).nonzero()[0]:  # noqa: NPY002
+                actions[copy] = self.action_space.sample()
+        return actions, state
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        assert self.replay_buffer is not None
+        self.policy.set_training_mode(True)
+        rate, losses = self.lr_schedule(1 - self.num_timesteps / self.planned_steps), 0.0
+        update_learning_rate(self.policy.optimizer, rate)
+        for _ in range(gradient_steps):
+            batch = self.replay_buffer.sample(batch_size)
+            discounts = self.gamma if batch.discounts is None else batch.discounts
+            best_next = self.networks.best(batch.next_observations)
+            targets = batch.rewards + (1 - batch.dones) * discounts * best_next
+            loss = self.loss(self.networks.online(batch.observations), batch.actions.long(), targets)
+            self.networks.descend(loss, self.max_grad_norm)
+            losses += loss.item()
+        self.updates += gradient_steps
+        self.logger.record("train/learning_rate", rate)
+        self.logger.record("train/loss", losses / gradient_steps)
+        self.logger.record("train/n_updates", self.updates, exclude="tensorboard")
+
+    def loss(self, q: torch.Tensor, actions: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """The Huber loss of `q` [B, A] at `actions` [B, 1], against `targets` [B, 1]."""
+        return functional.smooth_l1_loss(q.gather(1, actions), targets)
 
 
 class HindsightDqn(BatchedDqn):
@@ -38,83 +76,73 @@ class HindsightDqn(BatchedDqn):
     other actions under that goal, so it does not rank them lower. With `imitation=0` this is plain HER.
     """
 
-    replay_buffer: "HindsightBuffer"
+    replay_buffer: HindsightBuffer
 
-    def __init__(self, imitation: float, **settings: Any) -> None:
-        super().__init__(replay_buffer_class=HindsightBuffer, **settings)
-        self.imitation, self.replay_buffer.rng = imitation, self._rng
+    def __init__(
+        self, env: VecEnv, seed: int | None, imitation: float, replay_buffer_kwargs: Options, **settings: Any
+    ) -> None:
+        super().__init__(
+            env=env,
+            seed=seed,
+            replay_buffer_class=HindsightBuffer,
+            replay_buffer_kwargs={**replay_buffer_kwargs, "env": env, "seed": seed},
+            **settings,
+        )
+        self.imitation = imitation
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        if not self.replay_buffer.has_episode():
-            return
-        self.policy.set_training_mode(True)
-        optimizer = self.policy.optimizer
-        self._update_learning_rate(optimizer)
-        for _ in range(gradient_steps):
-            loss = self._loss(
-                self.replay_buffer.sample(batch_size), self.replay_buffer.relabelled(batch_size)
-            )
-            optimizer.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
-            optimizer.step()
+        if self.replay_buffer.has_episode():
+            super().train(gradient_steps, batch_size)
 
-    def _loss(self, batch: DictReplayBufferSamples, relabelled: int) -> torch.Tensor:
-        with torch.no_grad():
-            best_next = self.q_net_target(batch.next_observations).amax(dim=1, keepdim=True)
-            target = batch.rewards + self.gamma * (1 - batch.dones) * best_next
-        q, actions = self.q_net(batch.observations), batch.actions.long()  # [B, A] and [B, 1]
-        loss = functional.smooth_l1_loss(q.gather(1, actions), target)
-        if self.imitation and relabelled:
-            loss = loss + self.imitation * functional.cross_entropy(q[:relabelled], actions[:relabelled, 0])
+    def loss(self, q: torch.Tensor, actions: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        loss, count = super().loss(q, actions, targets), self.replay_buffer.relabelled(len(q))
+        if self.imitation and count:
+            return loss.add(functional.cross_entropy(q[:count], actions[:count, 0]), alpha=self.imitation)
         return loss
 
 
-class HindsightBuffer(HerReplayBuffer):
-    """Draws as the library's buffer does, which scans all of its memory for every batch."""
+class Networks:
+    """The two Q-networks of any policy, and their optimizer."""
 
-    rng: np.random.Generator  # the model's
+    def __init__(self, policy: Any) -> None:
+        self._policy = policy
 
-    def has_episode(self) -> bool:
-        """Whether a finished episode is in memory. A user's episodes may be longer than the horizon says."""
-        return bool(self.ep_length[0, 0] or self.ep_length[: self.size()].any())
+    def online(self, observations: Observation) -> torch.Tensor:
+        return self._policy.q_net(observations)
 
-    def relabelled(self, batch_size: int) -> int:
-        """How many rows at the top of a batch have a goal from hindsight."""
-        return int(self.her_ratio * batch_size)
+    def best(self, observations: Observation) -> torch.Tensor:
+        """The target network's largest values [B, 1]."""
+        with torch.no_grad():
+            return self._policy.q_net_target(observations).amax(dim=1, keepdim=True)
 
-    def sample(self, batch_size: int, env: object = None) -> Any:
-        steps, copies = self._draw_finished(batch_size)
-        before = {key: stored[steps, copies] for key, stored in self.observations.items()}
-        after = {key: stored[steps, copies] for key, stored in self.next_observations.items()}
-        rewards = self.rewards[steps, copies]
-        if relabelled := self.relabelled(batch_size):
-            assert self.env is not None
-            first = steps[:relabelled], copies[:relabelled]
-            goals = before["desired_goal"][:relabelled] = after["desired_goal"][:relabelled] = (
-                self._sample_goals(*first)
-            )
-            achieved, infos = after["achieved_goal"][:relabelled], self.infos[first]
-            (rewards[:relabelled],) = self.env.env_method(
-                "compute_reward", achieved, goals, infos, indices=[0]
-            )
-        terminal = self.dones[steps, copies] * (1 - self.timeouts[steps, copies])
-        return DictReplayBufferSamples(
-            observations={key: self._tensor(part) for key, part in before.items()},
-            actions=self._tensor(self.actions[steps, copies]),
-            next_observations={key: self._tensor(part) for key, part in after.items()},
-            dones=self._tensor(terminal[:, None]),
-            rewards=self._tensor(rewards[:, None]),
-        )
+    def greedy(self, observations: Observation) -> Array:
+        return self._policy.predict(observations, deterministic=True)[0]
 
-    def _draw_finished(self, count: int) -> tuple[Array, Array]:
-        """Uniform draws among the transitions of finished episodes, by rejection."""
-        finished = self.ep_length[: self.size()].ravel()
-        drawn = np.zeros(0, np.int64)
-        while len(drawn) < count:
-            tried = self.rng.integers(len(finished), size=2 * count)
-            drawn = np.concatenate([drawn, tried[finished[tried] > 0]])
-        return np.divmod(drawn[:count], self.n_envs)
+    def descend(self, loss: torch.Tensor, max_norm: float) -> None:
+        self._policy.optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._policy.parameters(), max_norm)
+        self._policy.optimizer.step()
 
-    def _tensor(self, array: Array) -> torch.Tensor:
-        return torch.from_numpy(array).to(self.device)
+
+class DirectNetworks(Networks):
+    """Those of the default policy, with less overhead."""
+
+    def __init__(self, policy: Any) -> None:
+        super().__init__(policy)
+        self._encode = Encoder(policy.observation_space)
+        self._online = Mlp(policy.q_net.q_net, torch.relu_)
+        self._acting = self._online.detached()
+        self._target = Mlp(policy.q_net_target.q_net, torch.relu_).detached()
+
+    def online(self, observations: Observation) -> torch.Tensor:
+        return self._online(self._encode(observations))
+
+    def best(self, observations: Observation) -> torch.Tensor:
+        return self._target(self._encode(observations)).amax(dim=1, keepdim=True)
+
+    def greedy(self, observations: Observation) -> Array:
+        return self._acting(self._encode(observations)).numpy().argmax(axis=1)
+
+    def descend(self, loss: torch.Tensor, max_norm: float) -> None:
+        self._policy.optimizer.descend(loss, max_norm)

@@ -1,17 +1,21 @@
 """From an agent's options to the arguments of its Stable-Baselines3 model."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from gymnasium import spaces
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import HumanOutputFormat, Logger
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv
 
 from hardrl import limits
 from hardrl.agents.neural.flat_adam import FlatAdam
+from hardrl.agents.neural.ppo import DirectPpo
 from hardrl.agents.neural.q_learning import BatchedDqn, HindsightDqn
 from hardrl.agents.neural.settings import (
     BUFFER_BYTES,
@@ -29,6 +33,13 @@ SWITCHES = ("observation", "reward", "goal")
 _ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"ppo": PPO, "dqn": BatchedDqn, "her": HindsightDqn}
 _SET_BY_HARDRL = ("env", "seed", "_init_setup_model")
 _SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
+_NEED_THE_PPO_LOOP = (
+    "rollout_buffer_class",
+    "rollout_buffer_kwargs",
+    "tensorboard_log",
+    "use_sde",
+    "verbose",
+)
 _TRANSITION_BYTES = 128  # beside the two observations: action, reward, flags and HER's bookkeeping
 
 
@@ -43,14 +54,28 @@ class Recipe:
         model = self.algorithm(env=envs, **arguments)
         policy: Any = model.policy
         if isinstance(policy.optimizer, FlatAdam):
-            # The library walks the module tree at every update, to find the weights and to switch a
-            # training mode that no layer of a plain network has.
-            policy.parameters, policy.set_training_mode = policy.optimizer.parameters, lambda mode: None
+            # The library walks the module tree at every step, to switch a mode that no plain layer has.
+            policy.set_training_mode = lambda mode: None
         if not model.tensorboard_log:  # the default logger would make a temporary folder, even when silent
             model.set_logger(Logger(None, [HumanOutputFormat(sys.stdout)] if model.verbose else []))
         return model
 
+    def try_out(self, envs: VecEnv) -> None:
+        """Raise what `build` would, from a model without the parts that only take time to make."""
+        small: dict[str, object] = {} if self.algorithm is PPO else {"buffer_size": 1}
+        if (network := self.arguments["policy_kwargs"]).get("optimizer_class") is FlatAdam:
+            small["policy_kwargs"] = network | {"net_arch": []}
+        self.build(envs, verbose=0, seed=None, **small)
 
+
+def learner(model: BaseAlgorithm) -> Callable[[int], object]:
+    """A function that trains `model` for so many more steps."""
+    if isinstance(model, PPO) and isinstance(model.policy.optimizer, FlatAdam):
+        return DirectPpo(model).learn
+    return partial(model.learn, reset_num_timesteps=False)
+
+
+@cache
 def library_options(name: str) -> list[str]:
     """The keywords of the library's constructor that an agent passes on."""
     return [key for key in keyword_options(PPO if name == "ppo" else DQN, 0) if key not in _SET_BY_HARDRL]
@@ -68,11 +93,11 @@ def make_recipe(name: str, task: Task, space: Space, options: Options) -> Recipe
     net_arch, policy_arguments = given.pop("net_arch"), given.pop("policy_kwargs", {})
     if not isinstance(policy_arguments, dict):
         raise InputError(f"policy_kwargs must be a dict, not {policy_arguments!r}")
-    plain = not policy_arguments and "policy" not in given and given.get("device", "cpu") == "cpu"
+    direct = not policy_arguments and _runs_directly(name, space, given)
     with_defaults = _ppo_arguments if name == "ppo" else _dqn_arguments
     arguments = with_defaults(task, space, n_envs, _with_hindsight(task, given) if name == "her" else given)
     check_network(input_width(space), net_arch, input_width(task.action_space), arguments["batch_size"])
-    if plain:
+    if direct:
         # 1e-5 is the library's own ε for PPO.
         policy_arguments = {
             "optimizer_class": FlatAdam,
@@ -85,6 +110,14 @@ def make_recipe(name: str, task: Task, space: Space, options: Options) -> Recipe
         "seed": task.seed,
     }
     return Recipe(_ALGORITHMS[name], n_envs, {**common, **arguments})
+
+
+def _runs_directly(name: str, space: Space, given: Options) -> bool:
+    """Whether the networks are the plain ones that `Mlp` runs, and no option needs the library's own loop."""
+    parts = space.values() if isinstance(space, spaces.Dict) else [space]
+    if "policy" in given or given.get("device", "cpu") != "cpu" or any(map(is_image_space, parts)):
+        return False
+    return name != "ppo" or not any(map(given.get, _NEED_THE_PPO_LOOP))
 
 
 def _ppo_arguments(task: Task, space: Space, n_envs: int, given: Options) -> Options:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
-from torch.distributions import Distribution
 
 
 @contextmanager
@@ -15,10 +14,9 @@ def isolated(seed: int) -> Iterator[None]:
 
     Stable-Baselines3 seeds and draws from the global generators of Python and NumPy too.
     """
-    threads, validates = torch.get_num_threads(), Distribution._validate_args
+    threads = torch.get_num_threads()
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     torch.set_num_threads(1)
-    Distribution.set_default_validate_args(False)
     torch.set_flush_denormal(True)  # without rewards, Adam's moments decay into these slow numbers
     try:
         with torch.random.fork_rng(devices=[]):
@@ -27,6 +25,5 @@ def isolated(seed: int) -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
-        Distribution.set_default_validate_args(validates)
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002

@@ -9,7 +9,7 @@ from gymnasium.wrappers import FlattenObservation
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
-from hardrl.agents.neural.recipes import SWITCHES, library_options, make_recipe
+from hardrl.agents.neural.recipes import SWITCHES, learner, library_options, make_recipe
 from hardrl.agents.neural.runtime import isolated
 from hardrl.agents.neural.settings import input_width
 from hardrl.agents.neural.vec_env import Sb3VecEnv
@@ -52,7 +52,7 @@ def check(name: str, task: Task, defaults: Options, options: Options) -> None:
     try:
         # The first model also makes PyTorch's one-off imports, for which no run should be charged.
         with isolated(task.seed):
-            recipe.build(stand_in, verbose=0, **({} if name == "ppo" else {"buffer_size": 1}))
+            recipe.try_out(stand_in)
     except (AssertionError, NotImplementedError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"Stable-Baselines3 refuses this use of {name}: {error}") from None
 
@@ -63,8 +63,9 @@ def train(name: str, task: Task, options: Options) -> Policy:
     with isolated(task.seed), closing(_make_envs(task, view, recipe.n_envs)) as envs:
         model = recipe.build(envs)
         with suppress(Stop):
+            learn = learner(model)
             while task.remaining:  # a user's episodes may be longer than the horizon says
-                model.learn(task.remaining * task.horizon, reset_num_timesteps=False)
+                learn(task.remaining * task.horizon)
     return _greedy_policy(model.policy, view, task.action_space)
 
 
