@@ -53,9 +53,10 @@ class BatchedDqn(DQN):
         update_learning_rate(self.policy.optimizer, rate)
         for _ in range(gradient_steps):
             batch = self.replay_buffer.sample(batch_size)
-            discounts = self.gamma if batch.discounts is None else batch.discounts
-            best_next = self.networks.best(batch.next_observations)
-            targets = batch.rewards + (1 - batch.dones) * discounts * best_next
+            best_next = self.networks.best(batch.next_observations).masked_fill_(batch.dones.bool(), 0)
+            targets = (
+                best_next.mul_(self.gamma if batch.discounts is None else batch.discounts) + batch.rewards
+            )
             loss = self.loss(self.networks.online(batch.observations), batch.actions.long(), targets)
             self.networks.descend(loss, self.max_grad_norm)
             losses += loss.item()
@@ -97,7 +98,10 @@ class HindsightDqn(BatchedDqn):
     def loss(self, q: torch.Tensor, actions: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         loss, count = super().loss(q, actions, targets), self.replay_buffer.relabelled(len(q))
         if self.imitation and count:
-            return loss.add(functional.cross_entropy(q[:count], actions[:count, 0]), alpha=self.imitation)
+            labels = functional.pad(
+                actions[:count, 0], (0, len(q) - count), value=-1
+            )  # quicker than q[:count]
+            return loss.add(functional.cross_entropy(q, labels, ignore_index=-1), alpha=self.imitation)
         return loss
 
 
