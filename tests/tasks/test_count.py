@@ -10,7 +10,7 @@ import hardrl
 from hardrl import InputError, Stop
 from hardrl.envs.problem import LowRegret
 from hardrl.tasks.counting.counter import Counter
-from hardrl.tasks.counting.layout import EPISODE
+from hardrl.tasks.counting.layout import EPISODE, LOG_LENGTH
 from hardrl.tasks.counting.rules import count_lanes
 
 HORIZON = 24
@@ -200,3 +200,30 @@ def test_the_regret_window_follows_the_order_of_beginnings():
         assert finish_in_order(regrets, order, window, 0.3) == expected
         outcomes.append(expected)
     assert None in outcomes and any(outcomes)
+
+
+def play_batches(regrets, batch, window, tolerance):
+    """Play episodes of two steps, `batch` at a time. How many had begun when the run was solved?"""
+    counter = Counter()
+    counter.start(len(regrets), len(regrets), np.zeros(0), LowRegret(tolerance, window), True)
+    lanes, actions, never = np.zeros(batch, EPISODE), np.zeros(batch, np.int64), np.zeros(batch, bool)
+    for some in regrets.reshape(-1, batch):
+        count_lanes(counter.arrays, lanes, actions, some, some, never, never, True)
+        if count_lanes(counter.arrays, lanes, actions, *np.zeros((2, batch)), ~never, never, True):
+            return counter["episodes"]
+    return None
+
+
+@pytest.mark.parametrize("earlier", [0.7, 1e18, np.inf, np.nan])
+@pytest.mark.parametrize("level", [0.25, 0.25 - 2**-40])
+def test_earlier_regrets_leave_no_trace_in_the_window(earlier, level):
+    regrets = np.concatenate([earlier * (1 + np.random.default_rng(0).random(50_000)), np.full(300, level)])
+    assert play_batches(regrets, 100, 200, 0.25) == (None if level == 0.25 else 50_200)
+
+
+def test_the_window_recovers_when_a_batch_overwrites_part_of_it():
+    batch, regrets = LOG_LENGTH - 3, np.ones(2 * LOG_LENGTH - 6)
+    regrets[batch - 3 : batch + 5] = 0
+    assert play_batches(regrets, batch, 8, 0.1) == 2 * batch
+    regrets[batch + 4] = 1
+    assert play_batches(regrets, batch, 8, 0.1) is None

@@ -19,6 +19,9 @@ from hardrl.tasks.counting.layout import (
     CounterArrays,
 )
 
+_UNITS = 2**24  # in one tolerance
+_MOST_TOLERANCES = 2.0**20  # One such episode spoils any window, and a window of them fits an int64.
+
 
 @inline
 def clear(episode: Any) -> None:
@@ -123,24 +126,47 @@ def _is_over(arrays: CounterArrays, number: int) -> bool:
 
 
 @inline
+def _rounded_regret(arrays: CounterArrays, number: int) -> int:
+    """An episode's regret rounded down to whole units, whose sums can slide without drift."""
+    tolerances = arrays.log[number & (LOG_LENGTH - 1)].regret / arrays.totals[0].tolerance
+    return int(np.floor(_UNITS * (tolerances if tolerances < _MOST_TOLERANCES else _MOST_TOLERANCES)))
+
+
+@inline
 def _in_good_window(arrays: CounterArrays, number: int) -> bool:
     """Whether a window of finished episodes around `number` has a low mean regret.
 
     Windows follow the order in which episodes began. By the order of their ends, the short, lucky
     episodes of a large batch would fill a window of their own.
     """
-    totals, first, total = arrays.totals[0], number, 0.0
-    while first > number - totals.window + 1 and _is_over(arrays, first - 1):
-        first -= 1
-    for last in range(first, number + totals.window):
-        if not _is_over(arrays, last):
-            break
-        total += arrays.log[last & (LOG_LENGTH - 1)].regret
-        if last - first >= totals.window:
-            total -= arrays.log[(last - totals.window) & (LOG_LENGTH - 1)].regret
-        if last - first >= totals.window - 1 and total < totals.tolerance * totals.window:
+    window, before = arrays.totals[0].window, arrays.log[(number - 1) & (LOG_LENGTH - 1)]
+    streak, total = (before.streak, before.streak_regret) if _is_over(arrays, number - 1) else (0, 0)
+    last = number
+    while last < number + window and _is_over(arrays, last):
+        streak, total = streak + 1, total + _rounded_regret(arrays, last)
+        if streak > window and _is_over(arrays, last - window):
+            streak, total = window, total - _rounded_regret(arrays, last - window)
+        elif streak > window:  # The log has lost the episode that leaves the window.
+            streak = total = 0
+            while streak < window and _is_over(arrays, last - streak):
+                streak, total = streak + 1, total + _rounded_regret(arrays, last - streak)
+        entry = arrays.log[last & (LOG_LENGTH - 1)]
+        entry.streak, entry.streak_regret = streak, total
+        # The rounded sum is a lower bound, so it rules out nearly every window that the true one does.
+        if streak == window and total <= _UNITS * window and _is_good_window(arrays, last):
             return True
+        last += 1
     return False
+
+
+@inline
+def _is_good_window(arrays: CounterArrays, last: int) -> bool:
+    totals, total = arrays.totals[0], 0.0
+    for number in range(last - totals.window + 1, last + 1):
+        if not _is_over(arrays, number):
+            return False
+        total += arrays.log[number & (LOG_LENGTH - 1)].regret
+    return total < totals.tolerance * totals.window
 
 
 @inline
