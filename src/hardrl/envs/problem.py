@@ -84,6 +84,11 @@ class Problem:
         """The probability that one uniformly random episode succeeds, where it can be counted."""
         return None
 
+    @property
+    def bare_model(self) -> NamedTuple:
+        """A model that `observe` can use. It may lack tables that are costly, and that only `step` reads."""
+        return self.model
+
     def view(self, **options: object) -> Self:
         """The same instance under options that change only what is seen or paid, if it has any."""
         for option in options:

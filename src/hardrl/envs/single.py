@@ -1,5 +1,6 @@
 """Any problem as a Gymnasium environment."""
 
+from functools import cached_property
 from operator import index
 from typing import Any, NamedTuple
 
@@ -49,8 +50,12 @@ class ProblemEnv(Shell, Env):
     def _bind(self) -> None:
         self._model = self.problem.model
         self._first = first = np.empty(self._shape, self._dtype)
-        self._advance = entry_point(_advance, self._model, self._state, 0, self._noise, first)
-        self._advance(self._model, self.problem.start.copy(), _LOOK, self._noise, first)
+        self._advance = entry_point(_advance, self.problem.bare_model, self._state, 0, self._noise, first)
+        self._advance(self.problem.bare_model, self.problem.start.copy(), _LOOK, self._noise, first)
+
+    @cached_property
+    def _model(self) -> NamedTuple:
+        return self.problem.model
 
     def _copy_arrays(self) -> None:
         self._state, self._noise = self._state.copy(), self._noise.copy()
