@@ -1,4 +1,5 @@
 import functools
+import tracemalloc
 
 import gymnasium
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 from hardrl import InputError
 from hardrl.envs.classical.gridworld import Gridworld, with_map_read
+from hardrl.envs.planning import backward_induction
 from hardrl.tasks.families import built_in_family
 
 ROWS = ["S..X", ".#..", "X..G"]
@@ -49,6 +51,61 @@ def test_values_equal_those_of_plain_recursion(slip):
     for level in range(7):
         for state in world.states(level).tolist():
             assert world.optimal_q(state) == pytest.approx([q(*state, action) for action in range(4)])
+
+
+def tabular_process(world, slip):
+    """Transitions [S·4, S] and rewards [S, 4] over the cells, written out one by one."""
+    (rows, columns), cells = world.grid.shape, world.grid.size
+    transitions, rewards = np.zeros((cells, 4, cells)), np.zeros((cells, 4))
+    for (row, column), mark in np.ndenumerate(world.grid):
+        for action in range(4 * (mark in "S.")):
+            for turn, odds in ((0, 1 - slip), (1, slip / 2), (-1, slip / 2)):
+                r, c = np.add((row, column), [(0, -1), (1, 0), (0, 1), (-1, 0)][(action + turn) % 4])
+                if not (0 <= r < rows and 0 <= c < columns) or world.grid[r, c] == "#":
+                    r, c = row, column
+                transitions[row * columns + column, action, r * columns + c] += odds
+                rewards[row * columns + column, action] += odds * {"G": 1, "X": -1}.get(world.grid[r, c], 0)
+    return transitions.reshape(-1, cells), rewards
+
+
+@pytest.mark.parametrize("slip", [0, 0.2])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"size": 9, "instance": instance} for instance in range(4)),
+        {"size": 9, "horizon": 16},
+        {"map": "SG", "horizon": 1},
+        {"map": [".X.....G", "X.X.S.#.", ".X#...X.", "G#..X..G"], "horizon": 5},  # with cells out of reach
+    ],
+    ids=str,
+)
+def test_values_of_every_cell_equal_those_of_backward_induction(options, slip):
+    world = Gridworld(**options, slip=slip)
+    q = backward_induction(*tabular_process(world, slip), world.horizon).q_values()
+    q = q.reshape(world.horizon, *world.grid.shape, 4)
+    np.testing.assert_allclose(world.optimal_q(world.start), q[tuple(world.start)], atol=1e-12)
+    states = np.argwhere(np.broadcast_to(world.grid != "#", q.shape[:3]))
+    np.testing.assert_allclose(world.optimal_q(states), q[tuple(states.T)], atol=1e-12)
+    if not slip:
+        transitions = tabular_process(world, 0)[0].reshape(world.grid.size, 4, -1).mean(axis=1)
+        wander = backward_induction(
+            transitions, transitions @ (world.grid == "G").reshape(-1, 1), world.horizon
+        )
+        assert world.chance() == pytest.approx(wander.values[0, (world.grid == "S").argmax()], rel=1e-9)
+
+
+@pytest.mark.parametrize("slip", [0, 0.1])
+def test_the_value_of_the_start_takes_memory_in_proportion_to_the_cells(slip):
+    def peak_bytes(side):
+        tracemalloc.start()
+        env = gymnasium.make("hardrl/Gridworld-v0", size=side, slip=slip)
+        assert env.optimal_value(env.reset()[0]) > 0
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    peak_bytes(4)  # It compiles.
+    assert peak_bytes(253) < 15 * peak_bytes(80)
 
 
 @pytest.mark.parametrize("side", [3, 4, 10, 24])

@@ -1,5 +1,6 @@
 """A grid with walls, goals worth +1 and pits worth −1: few states, so tabular methods are polynomial."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,12 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from hardrl import limits
+from hardrl.compiling import inline, kernel
 from hardrl.envs.classical.grid_maps import FLOOR, GOAL, PIT, START, WALL, MapSource, draw_map, read_map
+from hardrl.envs.classical.grid_values import Four, GridValues, highest, with_slip, worth_of_moves
 from hardrl.envs.dynamics import FAILURE, ONGOING, SUCCESS, Array, register_dynamics
-from hardrl.envs.levels import LEVEL, NEAR_OPTIMAL, Levelled, at_level, gap, observe_state
+from hardrl.envs.levels import LEVEL, NEAR_OPTIMAL, Levelled, at_level, observe_state
 from hardrl.envs.noise import instance_stream, uniform
-from hardrl.envs.planning import backward_induction
 from hardrl.errors import InputError
 from hardrl.options import real_number
 from hardrl.types import Options
@@ -24,8 +26,36 @@ _PAYOFF = 2
 
 class GridworldModel(NamedTuple):
     moves: Array  # int64 [rows, columns, 4, 3]: the row and column that a direction leads to, and the reward
-    q: Array  # [H, rows, columns, 4]
+    # Without slip: the steps that a goal takes after each move [rows, columns, 4], which decide V*.
+    steps_needed: Array
+    layers: Array  # with slip: `GridValues.layers`
+    horizon: int
     slip: float
+
+
+@inline
+def _q(model: GridworldModel, steps_left: int, row: int, column: int) -> Four:
+    """Q* of an open cell, where `steps_left` follow this one."""
+    if model.slip > 0:
+        left, down, right, up = worth_of_moves(
+            model.layers[steps_left], np.uint64(row + 1), np.uint64(column + 1)
+        )
+        return with_slip(left, down, right, up, model.slip)
+    # Any move to an open cell can be undone, so only a move into a pit loses.
+    needed, moves = model.steps_needed[row, column], model.moves[row, column]
+    return (
+        1.0 if needed[0] <= steps_left else min(moves[0, _PAYOFF], 0.0),
+        1.0 if needed[1] <= steps_left else min(moves[1, _PAYOFF], 0.0),
+        1.0 if needed[2] <= steps_left else min(moves[2, _PAYOFF], 0.0),
+        1.0 if needed[3] <= steps_left else min(moves[3, _PAYOFF], 0.0),
+    )
+
+
+@kernel
+def _write_q(model: GridworldModel, states: Array, q: Array) -> None:
+    for i in range(len(states)):
+        steps_left = model.horizon - 1 - states[i, LEVEL]
+        q[i, 0], q[i, 1], q[i, 2], q[i, 3] = _q(model, steps_left, states[i, ROW], states[i, COLUMN])
 
 
 def _step(model: GridworldModel, state: Array, action: int, noise: Array) -> tuple[float, int, float]:
@@ -36,8 +66,9 @@ def _step(model: GridworldModel, state: Array, action: int, noise: Array) -> tup
             direction = (action + (1 if 2 * draw < model.slip else 3)) & 3
     move = model.moves[row, column, direction]
     state[LEVEL], state[ROW], state[COLUMN], payoff = level + 1, move[0], move[1], move[_PAYOFF]
-    outcome = SUCCESS if payoff > 0 else FAILURE if payoff < 0 or level + 1 == len(model.q) else ONGOING
-    return float(payoff), outcome, gap(model.q[level, row, column], action)
+    outcome = SUCCESS if payoff > 0 else FAILURE if payoff < 0 or level + 1 == model.horizon else ONGOING
+    q = _q(model, model.horizon - 1 - level, row, column)
+    return float(payoff), outcome, highest(q) - q[action]
 
 
 register_dynamics(GridworldModel, _step, observe_state)
@@ -51,7 +82,6 @@ class Gridworld(Levelled):
     num_actions = 4
     fixed_length = False
     return_range = (-1.0, 1.0)
-    model: GridworldModel
 
     def __init__(
         self,
@@ -64,45 +94,49 @@ class Gridworld(Levelled):
         side, slip = self.checked_size(size), real_number("slip", slip, 0, 1)
         rng = instance_stream("gridworld", side, instance)
         self.grid = grid = draw_map(rng, side) if map is None else read_map(map)
-        self._open, self._start_cell = np.isin(grid, (START, FLOOR)), (grid == START).argmax()
-        self._moves = moves = _moves(grid)
-        self._distances, shortest = self._search()
+        self._open, self._moves = np.isin(grid, (START, FLOOR)), _moves(grid)
+        to_goal = self._distances(grid == GOAL)
+        if np.isinf(nearest := to_goal[grid == START][0]):
+            raise InputError("the map has no way from the start to a goal")
+        shortest = int(nearest)
         # By default, about twice the steps that the goal needs.
         default = 2 * max(sum(grid.shape), shortest)
         self.horizon = horizon = default if horizon is None else limits.whole_number("horizon", horizon)
         if horizon < shortest:
             raise InputError(f"the nearest goal is {shortest} steps away, past the horizon of {horizon}")
         limits.check_bytes(
-            f"the values of {grid.size:,} cells at {horizon:,} levels", 44 * grid.size * horizon
+            f"the values of {grid.size:,} cells at {horizon:,} levels",
+            8 * np.add(grid.shape, 2.0).prod() * horizon,
         )
-        veer = np.roll(np.eye(4), 1, axis=1)
-        odds = (1 - slip) * np.eye(4) + slip / 2 * (veer + veer.T)
-        plan = backward_induction(*self._process(odds, moves[..., _PAYOFF]), horizon)
-        self.model = GridworldModel(moves, plan.q_values().reshape(horizon, *grid.shape, 4), slip)
+        self._values = GridValues(grid, slip, horizon)
+        steps_needed = to_goal[self._moves[..., 0], self._moves[..., 1]]
+        self._bare_model = GridworldModel(self._moves, steps_needed, np.zeros((0, 0, 0)), horizon, slip)
         self.start = np.append(0, np.argwhere(grid == START)[0])
         self.raw_space = spaces.MultiDiscrete([horizon + 1, *grid.shape])
         self.low_regret = NEAR_OPTIMAL if slip else None
 
-    def _process(self, odds: Array, payoffs: Array) -> tuple[sparse.csr_array, Array]:
-        """Transitions and rewards over the cells, if action a goes in direction b with `odds[a, b]`."""
-        cells, is_open = self.grid.size, self._open.ravel()
+    @property
+    def bare_model(self) -> GridworldModel:
+        return self._bare_model
+
+    @cached_property
+    def model(self) -> GridworldModel:  # type: ignore[override]
+        """With slip, the regret of a step needs V* of every cell and level."""
+        bare = self.bare_model
+        return bare._replace(layers=self._values.layers) if bare.slip else bare
+
+    def _distances(self, sources: Array) -> Array:
+        """The fewest steps [rows, columns] between each open cell and any of these cells."""
         targets = np.ravel_multi_index((self._moves[..., 0], self._moves[..., 1]), self.grid.shape)
-        by_direction = sparse.eye_array(cells, format="csr")[targets.ravel()]
-        mixing = sparse.kron(sparse.diags_array(is_open.astype(float)), sparse.csr_array(odds), format="csr")
-        return mixing @ by_direction, (mixing @ payoffs.ravel()).reshape(cells, -1)
+        cells, directions = np.nonzero(self._open.ravel()[targets].reshape(-1, 4))
+        links = np.ones(len(cells)), (cells, targets.reshape(-1, 4)[cells, directions])
+        graph = sparse.csr_array(links, shape=(self.grid.size, self.grid.size))
+        steps = csgraph.dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
+        return steps.reshape(self.grid.shape)
 
-    def _wander(self) -> tuple[sparse.csr_array, Array]:
-        """The process of uniform play, which pays 1 for reaching a goal."""
-        return self._process(np.full((1, 4), 0.25), self._moves[..., _PAYOFF] > 0)
-
-    def _search(self) -> tuple[Array, int]:
-        """The fewest steps from the start to each cell [rows, columns], and to a goal."""
-        steps = csgraph.dijkstra(self._wander()[0], indices=self._start_cell, unweighted=True)
-        distances = steps.reshape(self.grid.shape)
-        shortest = distances[self.grid == GOAL].min()
-        if np.isinf(shortest):
-            raise InputError("the map has no way from the start to a goal")
-        return distances, int(shortest)
+    @cached_property
+    def _from_start(self) -> Array:
+        return self._distances(self.grid == START)
 
     def decode(self, observations: Array) -> Array:
         if (self.grid[observations[:, ROW], observations[:, COLUMN]] == WALL).any():
@@ -113,19 +147,24 @@ class Gridworld(Levelled):
         return super().is_terminal(states) | ~self._open[states[:, ROW], states[:, COLUMN]]
 
     def q_values(self, observations: Array) -> Array:
-        levels, rows, columns = self.decode(observations).T
-        return self.model.q[levels % self.horizon, rows, columns] * (levels < self.horizon)[:, None]
+        is_live = ~self.is_terminal(self.decode(observations))
+        states, q = observations[is_live], np.zeros((len(observations), 4))
+        if self.bare_model.slip and (states == self.start).all():  # The start needs no table.
+            model = self.bare_model._replace(layers=self._values.first_layer[None], horizon=1)
+        else:
+            model = self.model
+        _write_q(model, states, live_q := np.empty((len(states), 4)))
+        q[is_live] = live_q
+        return q
 
     def count_states(self, level: int) -> int:
         return len(self.list_states(level))
 
     def list_states(self, level: int) -> Array:
-        return at_level(level, np.argwhere(self._open & (self._distances <= level)))
+        return at_level(level, np.argwhere(self._open & (self._from_start <= level)))
 
     def chance(self) -> float | None:
-        if self.low_regret:
-            return None
-        return float(backward_induction(*self._wander(), self.horizon).values[0, self._start_cell])
+        return None if self.low_regret else self._values.chance()
 
     def shades(self, observation: Array) -> Array:
         """The map, above a bar of the steps taken."""
