@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := -m pytest -n auto --dist worksteal
 # uv installs PyTorch several times faster than pip does.
-INSTALL := $(BIN)/uv pip install --quiet
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 
 .PHONY: demo test test-lowest test-newest bench
 

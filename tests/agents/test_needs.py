@@ -86,7 +86,8 @@ def test_every_built_in_agent_checks_its_annotation():
 
 def test_some_family_offers_each_capability():
     tasks = [
-        hardrl.make_task(name, 4) for name in ("aggregate", "flip", "linear-mixture", "factored", "regulator")
+        hardrl.make_task(name, 4)
+        for name in ("aggregate", "flip", "linear-mixture", "factored", "regulator", "gridworld")
     ]
     for name, protocol in vars(capabilities).items():
         if name.startswith("Has") and protocol.__module__ == capabilities.__name__:

@@ -49,6 +49,8 @@ class Problem:
     win_needs_path: bool = True  # a simulated win counts only at the end of a path from the start state
     tracks_regret: bool = True
     fixed_length: bool = True  # every episode takes `horizon` steps
+    # Where the level only ends the episode: a function from an observation to (level, a slice of the rest).
+    stationary_dynamics: bool | Callable[[Array], tuple[int, Array]] = False
     keys: Array = np.zeros(0, np.int64)  # the first actions, where only one choice of each can succeed
     # Attributes that the Gymnasium environment offers as its own.
     exposed: tuple[str, ...] = ("horizon", "optimal_value", "optimal_q")

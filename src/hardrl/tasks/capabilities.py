@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar, overload
 from hardrl.envs.dynamics import Array
 from hardrl.sat.cnf import Cnf
 from hardrl.tasks.game import CompiledEnv
+from hardrl.tasks.stationarity import ClockSplitter
 from hardrl.tasks.task import Task
 from hardrl.types import Observation
 
@@ -47,6 +48,10 @@ class HasFeatures(HasStateFeatures, HasActionFeatures, Protocol): ...
 
 class HasStates(Protocol):
     states: Callable[[int], Array]  # every nonterminal observation after that many steps
+
+
+class HasStationaryDynamics(Protocol):
+    split_clock: ClockSplitter  # the level, or None if observations do not show it, and the rest
 
 
 class HasFormula(Protocol):
@@ -85,6 +90,12 @@ class SimulatorTask(Task, HasSimulator): ...
 
 
 class ActionFeatureTask(Task, HasActionFeatures): ...
+
+
+class StationaryTask(Task, HasStationaryDynamics): ...
+
+
+class StationaryFeatureTask(StationaryTask, ActionFeatureTask): ...
 
 
 class FlipTask(Task, HasFormula, HasFlipHypotheses):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any, Self
 
 import gymnasium
@@ -21,6 +22,13 @@ from hardrl.envs.vector import ProblemVectorEnv, stepped_in_turn
 from hardrl.errors import InputError
 from hardrl.options import check_options, keyword_options
 from hardrl.tasks.flat import FLAT, Flattener, flat_view
+from hardrl.tasks.stationarity import (
+    SPLIT_CLOCK,
+    Declaration,
+    checked_declaration,
+    clock_splitter,
+    declared_by,
+)
 from hardrl.tasks.wrappers import EpisodeLimit, RenderObservation, SuccessFromReturn, as_env
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
@@ -40,6 +48,8 @@ class ProblemSource:
         self.observation_space = problem.observation_space
         self.offers = {"known horizon", "simulate", "game", *problem.offered}
         self.offers |= {f"prior:{name}" for name in priors}
+        if checked_declaration(problem.stationary_dynamics):
+            self.offers.add(SPLIT_CLOCK)
         self.as_batch = problem.as_batch
         is_built_in = type(problem).__module__.startswith("hardrl.")
         self.feature_error: float = getattr(problem, "feature_error", 0.0 if is_built_in else FEATURE_ERROR)
@@ -49,6 +59,8 @@ class ProblemSource:
         return gymnasium.spaces.Discrete(self.problem.num_actions)
 
     def offered(self, name: str) -> object:
+        if name == SPLIT_CLOCK:
+            return clock_splitter(self.problem.stationary_dynamics)
         value = getattr(self.problem, name)
         # A bound method would lead back to the problem, and so to the ground truth.
         return (lambda *arguments, **named: value(*arguments, **named)) if callable(value) else value
@@ -83,8 +95,10 @@ class UserEnvSource:
         size: int = 0,
         success_return: float | None = None,
         feature_error: float = FEATURE_ERROR,
+        stationary_dynamics: Declaration | None = None,
     ) -> None:
-        self._success_return, self.feature_error = success_return, feature_error
+        self._success_return, self._stationary_dynamics = success_return, stationary_dynamics
+        self.feature_error = feature_error
         self.priors: Mapping[str, Function] = {}
         self.on_cut: Callable[[], None] = lambda: None
         # A budget of episodes would never stop an agent whose episode does not end.
@@ -94,6 +108,8 @@ class UserEnvSource:
         self.offers = set(self._extras) | ({"known horizon"} if horizon_is_known else set())
         with self.make_env() as env:
             self.observation_space, self.action_space = env.observation_space, env.action_space
+            if self._declaration(env):
+                self.offers.add(SPLIT_CLOCK)
         is_discrete = isinstance(self.action_space, gymnasium.spaces.Discrete)
         self._feature_shapes = FeatureShapes(int(self.action_space.n) if is_discrete else None)
 
@@ -103,8 +119,7 @@ class UserEnvSource:
     ) -> Self:
         """With the horizon that `sample` states, or a guess: a good episode may outlast every random one."""
         with as_env(sample) as env:
-            stated = (env.get_wrapper_attr(name) for name in _HORIZON_NAMES if env.has_wrapper_attr(name))
-            if horizon := next(filter(None, stated), 0):
+            if horizon := next(_stated_horizons(env), 0):
                 return cls(make_env, int(horizon), size=size, success_return=success_return)
             lengths = {length for length, _ in _random_episodes(env, _LENGTH_EPISODES)}
         guess = max(lengths) if len(lengths) == 1 else max(size, *lengths)
@@ -120,7 +135,24 @@ class UserEnvSource:
                 )
 
     def offered(self, name: str) -> object:
+        if name == SPLIT_CLOCK:
+            with self.make_env() as env:
+                return clock_splitter(self._declaration(env))
         return self._states if name == "states" else partial(self._features, name)
+
+    def _declaration(self, env: Env) -> Declaration:
+        """`env` is from `make_env`. A time limit before the horizon makes a step depend on its level."""
+        limit = min((one for one in _stated_horizons(env) if isinstance(one, Real)), default=self.horizon)
+        if self._stationary_dynamics is None:
+            while isinstance(env, EpisodeLimit | SuccessFromReturn):
+                env = env.env
+            return limit >= self.horizon and declared_by(env)
+        if checked_declaration(self._stationary_dynamics) and limit < self.horizon:
+            raise InputError(
+                f"the environment ends its episodes after {limit:,} steps, so with stationary_dynamics "
+                f"the horizon cannot be {self.horizon:,}"
+            )
+        return self._stationary_dynamics
 
     def make_env(self, **options: object) -> Env:
         is_flat, render_mode = options.pop(FLAT, False), options.pop("render_mode", None)
@@ -188,6 +220,10 @@ def _stacked(what: str, results: list[Any], shape: tuple[int, ...]) -> Array:
         if not math.prod(found) == math.prod(shape) == 1:
             raise InputError(f"simulate must return {what} of shape {shape}, not {found}")
     return np.array([np.reshape(result, shape) for result in results]).reshape(len(results), *shape)
+
+
+def _stated_horizons(env: Env) -> Iterator[int]:
+    return filter(None, (env.get_wrapper_attr(name) for name in _HORIZON_NAMES if env.has_wrapper_attr(name)))
 
 
 def _random_episodes(env: Env, episodes: int) -> Iterator[tuple[int, Options]]:

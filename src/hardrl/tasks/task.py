@@ -37,6 +37,7 @@ from hardrl.tasks.jitted.views import GymnaxViews
 from hardrl.tasks.logs import CurveLog
 from hardrl.tasks.recording import Recorder, as_json
 from hardrl.tasks.sources import FEATURE_ERROR, EnvSource, UserEnvSource
+from hardrl.tasks.stationarity import Declaration
 from hardrl.tasks.text_view import TextView
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
@@ -67,7 +68,8 @@ class Task:
     - `simulate(obs, action)`, which returns (next observation, reward, ended) and also takes batches;
     - `formula`, a `Cnf`, and `scopes`, the variables of each clause;
     - `state_features(obs)` [d] and `action_features(obs)` [A, d], which also take a batch;
-    - `states(level)`, a batch of every nonterminal observation after `level` steps.
+    - `states(level)`, a batch of every nonterminal observation after `level` steps;
+    - `split_clock(obs)`, where the dynamics are stationary: the level or None, and the rest of `obs`.
 
     `hardrl.tasks.capabilities` gives their types.
     """
@@ -125,6 +127,7 @@ class Task:
         states: Callable[[int], Iterable[Observation]] | Sequence[Iterable[Observation]] | None = None,
         return_range: tuple[float, float] = (0.0, 1.0),
         feature_error: float = FEATURE_ERROR,
+        stationary_dynamics: Declaration | None = None,
     ) -> Self:
         """A task on your own environment, whose observation must be its whole state, level included.
 
@@ -132,6 +135,10 @@ class Task:
         the reward and whether the episode ended. `states` gives the observations at each level, as a
         function of the level or as a list of lists. `feature_error` is how far the best linear values may
         miss a Bellman equation at any one state, as a share of the range of returns. Certificates assume it.
+
+        `stationary_dynamics` says that a step's outcome does not depend on its level. It is True if
+        observations hold no clock, and otherwise a function from an observation to (level, the rest).
+        By default it is the environment's attribute of that name, or False.
         """
         if not callable(make_env):
             raise InputError(
@@ -147,7 +154,14 @@ class Task:
             "simulate": simulate,
             "states": states,
         }
-        source = UserEnvSource(make_env, horizon, (low, high), extras, feature_error=feature_error)
+        source = UserEnvSource(
+            make_env,
+            horizon,
+            (low, high),
+            extras,
+            feature_error=feature_error,
+            stationary_dynamics=stationary_dynamics,
+        )
         return cls(source, budget=budget, seed=seed, size=horizon)
 
     @classmethod

@@ -4,16 +4,21 @@ import math
 from contextlib import suppress
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from hardrl.agents.giving_up import giving_up_on
 from hardrl.agents.linear.levels import LevelledPolicy
 from hardrl.agents.linear.lsvi_level import Level, TooLarge
+from hardrl.agents.linear.lsvi_pooled import FeaturesHoldLevel, PooledLevels
 from hardrl.agents.needs import needs
 from hardrl.errors import Stop
 from hardrl.options import real_number
-from hardrl.tasks.capabilities import ActionFeatureTask
+from hardrl.tasks.capabilities import ActionFeatureTask, StationaryFeatureTask, has
 from hardrl.tasks.task import Task
 from hardrl.types import Env, Policy
+
+# NumPy and SciPy each bring their own threads, which spin against each other between small products.
+_THREAD_POOLS = ThreadpoolController()
 
 
 def _check(task: Task, *, bonus: float, staleness: float) -> None:
@@ -27,36 +32,61 @@ def lsvi_ucb(task: ActionFeatureTask, *, bonus: float = 0.1, staleness: float = 
 
     All targets are computed anew once the steps since the last fit have squared widths that sum to
     `staleness` at some level (Wang, Zhou and Gu, 2021). With 0, that is after every episode.
+    Where the task declares stationary dynamics, the levels share their data, unless features differ by level.
     """
-    levels = [Level(task) for _ in range(task.horizon)]
-    env, episodes, fits = task.make_env(), 0, 0
+    env = task.make_env()
+    with _THREAD_POOLS.limit(limits=1):
+        if has(task, StationaryFeatureTask):
+            with suppress(FeaturesHoldLevel):
+                return _learn(task, env, PooledLevels(task), bonus, staleness)
+        return _learn(task, env, _SeparateLevels(task), bonus, staleness)
+
+
+class _SeparateLevels:
+    """One regression for each level."""
+
+    def __init__(self, task: ActionFeatureTask) -> None:
+        self._task, self._levels = task, [Level(task) for _ in range(task.horizon)]
+
+    @property
+    def news(self) -> float:
+        return max(level.news for level in self._levels)
+
+    def play(self, env: Env) -> None:
+        levels = self._levels
+        row = levels[0].row_of(env.reset()[0])
+        for level, following in zip(levels, [*levels[1:], None], strict=True):
+            action = int(level.q[row].argmax())
+            observation, reward, terminated, truncated, _ = env.step(action)
+            features = level.learn(row, action, float(reward))
+            if terminated or truncated or following is None:
+                return
+            row = following.row_of(observation)
+            level.lead_to(row, features)
+
+    def fit(self, confidence: float | None) -> None:
+        values = np.zeros(0)
+        for level in reversed(self._levels):
+            values = level.fit(values, confidence)
+
+    def policy(self) -> Policy:
+        """Greedy without a bonus. It records the estimate of its value."""
+        self.fit(None)
+        if (first := self._levels[0]).rows:
+            self._task.record(value_estimate=first.q[: len(first.rows)].max(axis=1).mean())
+        return LevelledPolicy(self._task, {h: level.as_fit() for h, level in enumerate(self._levels)})
+
+
+def _learn(
+    task: Task, env: Env, levels: _SeparateLevels | PooledLevels, bonus: float, staleness: float
+) -> Policy:
+    episodes, fits = 0, 0
     with suppress(Stop), giving_up_on(task, TooLarge):
         while task.remaining:
-            if not fits or max(level.news for level in levels) >= staleness:
+            if not fits or levels.news >= staleness:
                 fits += 1
-                _fit_backwards(levels, bonus * math.log(2 + episodes))
-            _play(env, levels)
+                levels.fit(bonus * math.log(2 + episodes))
+            levels.play(env)
             episodes += 1
-    _fit_backwards(levels, None)
     task.record(fits=fits)
-    if levels[0].rows:
-        task.record(value_estimate=levels[0].q[: len(levels[0].rows)].max(axis=1).mean())
-    return LevelledPolicy(task, {h: level.as_fit() for h, level in enumerate(levels)})
-
-
-def _play(env: Env, levels: list[Level]) -> None:
-    row = levels[0].row_of(env.reset()[0])
-    for level, following in zip(levels, [*levels[1:], None], strict=True):
-        action = int(level.q[row].argmax())
-        observation, reward, terminated, truncated, _ = env.step(action)
-        features = level.learn(row, action, float(reward))
-        if terminated or truncated or following is None:
-            return
-        row = following.row_of(observation)
-        level.lead_to(row, features)
-
-
-def _fit_backwards(levels: list[Level], confidence: float | None) -> None:
-    values = np.zeros(0)
-    for level in reversed(levels):
-        values = level.fit(values, confidence)
+    return levels.policy()

@@ -4,6 +4,7 @@ Shape letters: S states seen at the level, A actions, d the features that were e
 """
 
 import math
+from collections import Counter
 
 import numpy as np
 from scipy.linalg import lapack
@@ -30,8 +31,11 @@ class TooLarge(Exception):
 class Level:
     """The regression of one level. Equal observations share a row, so a fit costs S, not the episodes."""
 
-    def __init__(self, task: ActionFeatureTask) -> None:
+    def __init__(self, task: ActionFeatureTask, regressions: int | None = None) -> None:
+        """`regressions` share the limit on memory. By default, each level has one."""
         self._task, num_actions = task, count_actions(task)
+        # Each has up to four large arrays.
+        self._most_bytes = limits.ARRAY_BYTES / (4 * (regressions or task.horizon))
         low, high = task.return_range
         self._span = high - low
         # What is still to come, when the rewards so far may lie anywhere between 0 and the return's bounds.
@@ -44,19 +48,23 @@ class Level:
         self.q = np.zeros((0, num_actions))
         self._squared_widths = np.zeros((0, num_actions))
         self._gram, self._rewards = np.zeros((0, 0)), np.zeros(0)  # Σ φφᵀ and Σ φr
+        self._new_steps: Counter[tuple[int, int]] = Counter()  # of each row and action, not yet in the sum
         self._arrivals = np.zeros((0, 0))  # [S′, d]: Σ φ over the steps that led to each next state
         self._whitening, self._weights = np.zeros((0, 0)), np.zeros(0)
 
     def row_of(self, observation: Observation) -> int:
         key = as_key(self._task.observation_space, observation)
         if key not in self.rows:
-            self._enter(len(self.rows), self._task.action_features(observation))
-            self.rows[key] = len(self.rows)
+            self.add_row(key, self._task.action_features(observation))
         return self.rows[key]
+
+    def add_row(self, key: bytes, features: Array) -> None:
+        self._enter(len(self.rows), features)
+        self.rows[key] = len(self.rows)
 
     def learn(self, row: int, action: int, reward: float) -> Array:
         features = self._features[row, action]
-        self._gram += features[:, None] * features
+        self._new_steps[row, action] += 1
         self._rewards += reward * features
         self.news += self._squared_widths[row, action]
         return features
@@ -69,35 +77,50 @@ class Level:
     def fit(self, next_values: Array, confidence: float | None) -> Array:
         """w = Λ⁻¹ Σ φ·(r + V(s′)), with Λ = ridge + Σ φφᵀ. Returns V = max_a Q [S], clipped."""
         self._confidence, self.news, count = confidence, 0.0, len(self.rows)
-        reached = min(len(next_values), len(self._arrivals))
         self._whiten()
-        targets = self._rewards + next_values[:reached] @ self._arrivals[:reached]
-        self._weights = self._whitening @ (targets @ self._whitening)
+        self._weights = self._regress(next_values)
         self.q[:count], self._squared_widths[:count] = self._evaluate(self._features[:count])
-        return np.minimum(np.maximum(self.q[:count].max(axis=1), self._floor), self._ceiling)
+        return self.clipped(self.q[:count].max(axis=1))
+
+    def clipped(self, values: Array) -> Array:
+        return np.minimum(np.maximum(values, self._floor), self._ceiling)
 
     def as_fit(self) -> LevelFit:
         return LevelFit(list(self.rows), self.columns, lambda features: self._evaluate(features)[0])
 
+    def _regress(self, next_values: Array) -> Array:
+        reached = min(len(next_values), len(self._arrivals))
+        targets = self._rewards + next_values[:reached] @ self._arrivals[:reached]
+        return self._whitening @ (targets @ self._whitening)
+
     def _whiten(self) -> None:
         """Find W with W·Wᵀ = Λ⁻¹. The ridge outgrows the rounding error of the sums."""
+        if self._new_steps:
+            rows, actions = zip(*self._new_steps, strict=True)
+            features = self._features[list(rows), list(actions)]
+            self._gram += features.T * list(self._new_steps.values()) @ features
+            self._new_steps.clear()
         if len(self.columns):
             ridge = _RIDGE * (self._scales**2 + 1e-4 * self._gram.diagonal())
             factor, _ = lapack.dpotrf(self._gram + np.diag(ridge))
             self._whitening, _ = lapack.dtrtri(factor)
 
     def _evaluate(self, features: Array) -> tuple[Array, Array]:
-        """Q = w·φ + span·(√(L·u) + L·u) and u = φᵀΛ⁻¹φ, for the confidence L, or else Q without a bonus."""
+        """Q, and u = φᵀΛ⁻¹φ."""
         shape = features.shape[:-1]
         flat = features.reshape(math.prod(shape), features.shape[-1])
         whitened = flat @ self._whitening
         squared_widths = np.einsum("nd,nd->n", whitened, whitened)
+        return (flat @ self._weights + self._bonus(squared_widths)).reshape(shape), squared_widths.reshape(
+            shape
+        )
+
+    def _bonus(self, squared_widths: Array) -> Array:
+        """span·(√(L·u) + L·u) for the confidence L. Without one, a penalty where there is no data."""
         if self._confidence is None:
-            bonus = -_UNTRIED_PENALTY * squared_widths
-        else:
-            scaled = self._confidence * squared_widths
-            bonus = np.sqrt(scaled) + scaled
-        return (flat @ self._weights + self._span * bonus).reshape(shape), squared_widths.reshape(shape)
+            return self._span * (-_UNTRIED_PENALTY * squared_widths)
+        scaled = self._confidence * squared_widths
+        return self._span * (np.sqrt(scaled) + scaled)
 
     def _enter(self, row: int, features: Array) -> None:
         largest = np.abs(features).max(axis=0)
@@ -128,7 +151,6 @@ class Level:
         self.columns, self._scales = np.append(self.columns, columns), np.append(self._scales, scales)
 
     def _grown(self, array: Array, *shape: int) -> Array:
-        # Each level has an equal share of the limit, and up to four large arrays.
-        if 8 * math.prod(shape) > limits.ARRAY_BYTES / (4 * self._task.horizon):
+        if 8 * math.prod(shape) > self._most_bytes:
             raise TooLarge(OUT_OF_MEMORY)
         return padded(array, *shape)

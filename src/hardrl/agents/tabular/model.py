@@ -17,6 +17,7 @@ from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import scramble, uniform
 
 NONE = 0  # Row 0 of the states and of the edges is never used, so that zeroed memory is an empty model.
+SLICE_BACKUPS = 2**21  # Compiled loops return to Python after so many.
 STATE = np.dtype(
     [
         ("key", "u8"),
@@ -128,9 +129,9 @@ def _rehash(model: Model) -> None:
         model.slots[_slot(model, model.states[s].key, model.states[s].level)] = s
 
 
-@kernel
-def visit(model: Model, observation_bytes: Array, level: int, collected: float) -> int:
-    """Count an arrival, with the reward `collected` so far, and return the state's number."""
+@inline
+def count_visit(model: Model, observation_bytes: Array, level: int) -> int:
+    """The state's number."""
     head, key = model.head[0], fingerprint(observation_bytes)
     slot = _slot(model, key, level)
     if model.slots[slot] == NONE:
@@ -142,6 +143,14 @@ def visit(model: Model, observation_bytes: Array, level: int, collected: float) 
     state.visits += 1
     state.confidence = head.bonus * math.log(1 + state.visits)
     state.least_tries = math.log(state.visits / (10 * model.pairs.shape[1]))
+    return s
+
+
+@kernel
+def visit(model: Model, observation_bytes: Array, level: int, collected: float) -> int:
+    """Count an arrival, with the reward `collected` so far, and return the state's number."""
+    s = count_visit(model, observation_bytes, level)
+    head, state = model.head[0], model.states[s]
     state.ceiling += (head.highest - collected - state.ceiling) / state.visits
     head.deepest = max(head.deepest, level)
     _mark_stale(model, s)
@@ -151,14 +160,18 @@ def visit(model: Model, observation_bytes: Array, level: int, collected: float) 
 @kernel
 def learn(model: Model, s: int, action: int, reward: float, successor: int) -> None:
     """Enter one transition. The successor is NONE if the episode ended."""
-    pair, target = model.pairs[s, action], reward + model.states[successor].value
-    pair.count += 1
-    pair.total += target
-    pair.squares += target * target
+    add_draw(model.pairs[s, action], reward + model.states[successor].value)
     if successor != NONE:
         edge = model.edges[_edge(model, s, action, successor)]
         edge.count += 1
         edge.rewards += reward
+
+
+@inline
+def add_draw(pair: np.record, target: float) -> None:
+    pair.count += 1
+    pair.total += target
+    pair.squares += target * target
 
 
 @inline
@@ -176,6 +189,11 @@ def _edge(model: Model, s: int, action: int, successor: int) -> int:
 
 @inline
 def q_value(state: np.record, pair: np.record) -> float:
+    return optimistic_q(state, pair.count, pair.total, pair.squares)
+
+
+@inline
+def optimistic_q(state: np.record, n: float, total: float, squares: float) -> float:
     """With m and σ² the mean and variance of the n draws of r + V(s′), and U the state's ceiling:
 
         Q = m + min(U − m, √(2σ²L/n) + (U − m)·L/(n + L)),
@@ -183,13 +201,13 @@ def q_value(state: np.record, pair: np.record) -> float:
     a Bernstein bonus. An action tried fewer than ln(visits / 10A) times is worth U, so that a few unlucky
     draws never bury it. Once the bonus is switched off, Q = m, and untried actions are ruled out.
     """
-    n, confidence = pair.count, state.confidence
+    confidence = state.confidence
     if confidence == 0:
-        return pair.total / n if n else -np.inf
+        return total / n if n else -np.inf
     if n == 0 or n < state.least_tries:
         return state.ceiling
-    mean = pair.total / n
-    variance, headroom = max(pair.squares / n - mean * mean, 0.0), max(state.ceiling - mean, 0.0)
+    mean = total / n
+    variance, headroom = max(squares / n - mean * mean, 0.0), max(state.ceiling - mean, 0.0)
     bonus = math.sqrt(2 * variance * confidence / n) + headroom * confidence / (n + confidence)
     return mean + min(headroom, bonus)
 

@@ -12,6 +12,7 @@ from hardrl.agents.needs import needs
 from hardrl.agents.observations import as_vector, count_actions
 from hardrl.agents.tabular.model import (
     NONE,
+    SLICE_BACKUPS,
     Model,
     bytes_needed,
     choose,
@@ -24,17 +25,16 @@ from hardrl.agents.tabular.model import (
     visit,
     with_room,
 )
+from hardrl.agents.tabular.pooled_ucbvi import pooled_ucbvi
 from hardrl.compiling import kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import new_noise
 from hardrl.errors import Stop
 from hardrl.options import real_number
-from hardrl.tasks.capabilities import GameTask, has
+from hardrl.tasks.capabilities import GameTask, StationaryTask, has
 from hardrl.tasks.game import HALTED, CompiledEnv, look, play, restart
 from hardrl.tasks.task import Task
 from hardrl.types import Env, Observation, Policy, Space
-
-_SLICE_BACKUPS = 2**21
 
 
 def _check(task: Task, *, bonus: float) -> None:
@@ -46,8 +46,11 @@ def ucbvi(task: Task, *, bonus: float = 0.15) -> Policy:
     """Plans optimistically in a table of the states seen; its cost is polynomial in their number.
 
     `bonus` scales the confidence term L = bonus · ln(1 + visits of the state). The policy returned is
-    the best one in the empirical model, without any bonus.
+    the best one in the empirical model, without any bonus. Where the task declares stationary dynamics,
+    all levels share their counts.
     """
+    if has(task, StationaryTask):
+        return pooled_ucbvi(task, bonus)
     model = new_model(task.horizon, count_actions(task), bonus, task.return_range)
     noise, play_some = new_noise(task.seed), _player(task)
     with suppress(Stop):
@@ -78,7 +81,7 @@ def _player(task: Task) -> Callable[[Model, Array], None]:
 @kernel
 def _play_game(game: CompiledEnv, seen: Array, model: Model, noise: Array) -> None:
     """Play episodes for a moment. `seen` is a view of the bytes that `look` writes."""
-    pause = model.head[0].backups + _SLICE_BACKUPS
+    pause = model.head[0].backups + SLICE_BACKUPS
     while has_room(model) and model.head[0].backups < pause:
         restart(game)
         look(game)

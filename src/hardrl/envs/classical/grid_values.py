@@ -39,7 +39,7 @@ class GridValues:
         return float(self._induct(2, count, count, is_uniform=True)[self._horizon % 2][self._start])
 
     def _induct(self, kept: int, count: int, reach: int, is_uniform: bool = False) -> Array:
-        """Layer k of `count` goes to place k mod `kept`, and is computed to `reach` − k steps from the start."""
+        """Layer k of `count` goes to place k mod `kept`. It is right to `reach` − k steps from the start."""
         marks, pit = self._marks, 0.0 if is_uniform else -1.0
         last = BLOCKED * (marks == WALL) + (marks == GOAL) + pit * (marks == PIT)
         layers = np.repeat(last[None], kept, axis=0)
@@ -62,10 +62,10 @@ def _fill(
         later, layer = layers[(k - 1) % len(layers)], layers[k % len(layers)]
         for row in range(1, rows - 1):
             width = reach - k - abs(row - start[0])
-            # Unsigned indices spare the test for negative ones, which would keep the loop from being vectorised.
+            # Unsigned indices spare the test for negative ones, so that the loop is vectorised.
             first, end = max(1, start[1] - width), max(0, min(columns - 1, start[1] + width + 1))
             for column in range(np.uint64(first), np.uint64(end)):
-                left, down, right, up = worth_of_moves(later, np.uint64(row), column)
+                left, down, right, up = worth_of_moves(later, np.uint64(row), np.uint64(column))
                 q = with_slip(left, down, right, up, slip)
                 value = (left + down + right + up) / 4 if is_uniform else highest(q)
                 layer[row, column] = value if is_open[row, column] else later[row, column]

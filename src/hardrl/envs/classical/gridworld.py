@@ -74,6 +74,10 @@ def _step(model: GridworldModel, state: Array, action: int, noise: Array) -> tup
 register_dynamics(GridworldModel, _step, observe_state)
 
 
+def _level_and_cell(observation: Array) -> tuple[int, Array]:
+    return observation[LEVEL], np.asarray(observation)[ROW:]
+
+
 class Gridworld(Levelled):
     """Walk around walls and pits to a goal, on a generated map or your own."""
 
@@ -82,6 +86,8 @@ class Gridworld(Levelled):
     num_actions = 4
     fixed_length = False
     return_range = (-1.0, 1.0)
+    stationary_dynamics = staticmethod(_level_and_cell)
+    exposed = (*Levelled.exposed, "stationary_dynamics")
 
     def __init__(
         self,
