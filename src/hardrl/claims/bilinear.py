@@ -21,7 +21,7 @@ _NO_REWARDS = "It has the same features, but guesses the weights and learns noth
 
 # Costs scatter widely, and a run's time rises steeply with its size. So the cheap sizes get most runs.
 _STATES = Ladder("linear-mdp", "states a level", {30: 15, 1_000: 5, 30_000: 15}, 20_000)
-_BOTH = Ladder("directions", "n = H", {2: 40, 3: 40, 4: 40, 5: 10, 6: 10, 7: 5, 8: 5, 24: 3}, 100_000)
+_BOTH = Ladder("directions", "n = H", {2: 40, 3: 40, 4: 40, 5: 10, 6: 15, 8: 10, 12: 5, 24: 3}, 100_000)
 _DIMENSION = Ladder(
     "directions", "n = d − 1", {1: 20, 2: 20, 4: 20, 8: 20, 16: 6, 24: 8}, 50_000, {"horizon": 4}
 )

@@ -100,7 +100,7 @@ class Ladder:
     options: Mapping[str, object] = field(default_factory=dict)
 
     def measure(self, agent: Function, seeds: range) -> Costs:
-        """The episodes until success. The climb ends at the first size at which no run succeeds."""
+        """The episodes until success. The climb ends at the first size at which half of the runs fail."""
         return next(self._rounds(agent, seeds))
 
     def is_polynomial(self, agent: Function, seeds: range, degrees: Interval | None = None) -> Evidence:
@@ -127,7 +127,7 @@ class Ladder:
             for size, runs in self.runs.items():
                 costs = found.setdefault(size, [])
                 costs += [self._cost(agent, size, seed) for seed in seeds[len(costs) :][:runs]]
-                if min(costs) == self.budget:
+                if 2 * costs.count(self.budget) >= len(costs):
                     break
             yield Costs(list(found), list(map(np.array, found.values())), self.budget)
 
