@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import Row
 
-NOT_BENCHMARKS = {"__main__", "harness", "laws", "peers", "simulation"}
+NOT_BENCHMARKS = {"__main__", "harness", "laws", "open_grid", "peers", "simulation"}
 
 
 def figure(value: float) -> str:

@@ -1,8 +1,9 @@
-"""`AGENT FILE HORIZON EPISODES`: train rlberry-scool's agent on the grid in FILE.
+"""`AGENT SIDE HORIZON GOAL EPISODES SEEDS`: train rlberry-scool's agent until its policy is good.
 
-Prints the CPU seconds of training and the learned actions [H, S].
+Prints each seed's episodes, CPU seconds and whether the policy became good.
 """
 
+import itertools
 import json
 import sys
 import time
@@ -14,8 +15,10 @@ from rlberry_scool.agents.features import FeatureMap
 from rlberry_scool.agents.linear import LSVIUCBAgent
 from rlberry_scool.agents.ucbvi import UCBVIAgent
 
+from benchmarks.open_grid import Grid
 
-class Grid(FiniteMDP):
+
+class GridEnv(FiniteMDP):
     def __init__(self, transitions, goal):
         self.goal = goal
         super().__init__(transitions[:, :, goal].copy(), transitions)
@@ -36,20 +39,50 @@ class OneHot(FeatureMap):
         return self.table[observation, action]
 
 
-def main(name, path, horizon, episodes):
+def ucbvi(env, episodes, **settings):
+    """The two halves of `fit`: a function that plays an episode, and one that returns the policy's Q."""
+    agent = UCBVIAgent(env, **settings)
+
+    def solve():
+        agent.fit(0)
+        return agent.Q_policy
+
+    return agent._run_episode, solve
+
+
+def lsvi_ucb(env, episodes, **settings):
+    agent = LSVIUCBAgent(env, feature_map_fn=OneHot, **settings)
+    agent.n_episodes = episodes
+    agent.reset()
+
+    def play():
+        agent.run_episode()
+        agent.w_vec = agent._run_lsvi(agent.bonus_scale_factor)
+
+    return play, lambda: agent._run_lsvi(0.0)[: agent.horizon].reshape(agent.horizon, env.S, env.A)
+
+
+def first_good_policy(build, grid, seed):
+    """Building, the episodes and the last solution are timed. Earlier solutions and scoring are not."""
+    transitions, start = grid.transitions, time.process_time()
+    env = GridEnv(transitions, grid.goal)
+    play, solve = build(env, grid.most_episodes, horizon=grid.horizon, gamma=1.0, seeder=seed)
+    for before, episodes in itertools.pairwise([0, *grid.rungs]):
+        for _ in range(episodes - before):
+            play()
+        played = time.process_time()
+        actions = solve().argmax(axis=2)
+        seconds = time.process_time() - start
+        if is_good := bool(grid.is_good(actions)):
+            break
+        start += time.process_time() - played
+    return episodes, seconds, is_good
+
+
+def main(name, side, horizon, goal, episodes, seeds):
     set_level("ERROR")
-    grid = np.load(path)
-    env = Grid(grid["transitions"], int(grid["goal"]))
-    settings = {"horizon": horizon, "gamma": 1.0, "seeder": 0}
-    if name == "ucbvi":
-        agent = UCBVIAgent(env, **settings)
-    else:
-        agent = LSVIUCBAgent(env, feature_map_fn=OneHot, **settings)
-    start = time.process_time()
-    agent.fit(episodes)
-    seconds = time.process_time() - start
-    q = agent.Q_policy if name == "ucbvi" else agent._run_lsvi(0.0)[:horizon].reshape(horizon, env.S, env.A)
-    print(json.dumps({"seconds": seconds, "actions": q.argmax(axis=2).tolist()}))
+    build, grid = {"ucbvi": ucbvi, "lsvi-ucb": lsvi_ucb}[name], Grid(side, horizon, goal, episodes)
+    print(json.dumps([first_good_policy(build, grid, seed) for seed in range(seeds)]))
 
 
-main(*sys.argv[1:3], *map(int, sys.argv[3:]))
+main(sys.argv[1], *map(int, sys.argv[2:]))

@@ -36,11 +36,12 @@ def literal_values(episodes, num_actions, bonus, highest):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_incremental_induction_equals_the_full_one(seed):
+def test_incremental_induction_equals_the_full_one(seed, monkeypatch):
+    monkeypatch.setattr(tables, "SLICE_BACKUPS", 1000)  # so that the edges are packed a few times
     rng, horizon = np.random.default_rng(seed), 5
     model, episodes, numbers = tables.new_model(horizon, 2, 0.2, (0, horizon)), [], {}
     for count in range(1, 301):
-        model = tables.with_room(model)
+        model = tables.packed(tables.with_room(model))
         path = [(level, int(rng.integers(4))) for level in range(rng.integers(1, horizon + 1))]
         rewards, actions = rng.random(len(path)), (rng.random(len(path)) < 0.1).astype(int)
         for level, state in enumerate(path):
@@ -53,6 +54,7 @@ def test_incremental_induction_equals_the_full_one(seed):
             expected = literal_values(episodes, 2, 0.2, horizon)
             for state, number in numbers.items():
                 assert model.states["value"][number] == pytest.approx(expected[state], abs=1e-4)
+    assert model.head["packed_at"] > 0
 
 
 def test_one_hot_observations_have_distinct_fingerprints():
@@ -61,10 +63,11 @@ def test_one_hot_observations_have_distinct_fingerprints():
         assert len({tables.fingerprint(row.copy().view(np.uint8)) for row in rows}) == len(rows)
 
 
-def test_ucbvi_plays_the_same_compiled_and_through_gymnasium():
-    compiled = hardrl.make_task("gridworld", 6, budget=300)
+@pytest.mark.parametrize("family", ["gridworld", "needle"])
+def test_ucbvi_plays_the_same_compiled_and_through_gymnasium(family):
+    compiled = hardrl.make_task(family, 6, budget=300)
     plain = hardrl.Task.from_env(
-        lambda: gymnasium.make("hardrl/Gridworld-v0", size=6, instance=0),
+        lambda: gymnasium.make(f"hardrl/{family.title()}-v0", size=6, instance=0),
         horizon=compiled.horizon,
         budget=300,
         seed=compiled.seed,

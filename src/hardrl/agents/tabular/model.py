@@ -18,6 +18,7 @@ from hardrl.envs.noise import scramble, uniform
 
 NONE = 0  # Row 0 of the states and of the edges is never used, so that zeroed memory is an empty model.
 SLICE_BACKUPS = 2**21  # Compiled loops return to Python after so many.
+_BACKUPS_AN_EDGE = 50  # between two packings, which so take little of the time
 STATE = np.dtype(
     [
         ("key", "u8"),
@@ -41,6 +42,7 @@ HEAD = np.dtype(
         ("edges", "i8"),
         ("deepest", "i8"),  # the last level with stale states
         ("backups", "i8"),
+        ("packed_at", "i8"),  # the backups when the edges were last put in order
         ("bonus", "f8"),
         ("highest", "f8"),
         ("precision", "f8"),  # a value that moves by less than this is left as it is
@@ -89,6 +91,30 @@ def with_room(model: Model) -> Model:
         )
         _rehash(model)
     return model
+
+
+def packed(model: Model) -> Model:
+    """The same model. Now and then, the edges into each state are put side by side, for the cache."""
+    head = model.head[0]
+    if head["backups"] - head["packed_at"] < max(SLICE_BACKUPS, _BACKUPS_AN_EDGE * head["edges"]):
+        return model
+    head["packed_at"], edges = head["backups"], np.zeros(len(model.edges), EDGE)
+    _pack(model, edges)
+    return model._replace(edges=edges)
+
+
+@kernel
+def _pack(model: Model, edges: Array) -> None:
+    place = 1
+    for s in range(1, model.head[0].states + 1):
+        state = model.states[s]
+        e = int(state.first_edge)
+        state.first_edge = NONE if e == NONE else place
+        while e != NONE:
+            old, new = model.edges[e], edges[place]
+            e, place = old.next, place + 1
+            new.state, new.action, new.count, new.rewards = old.state, old.action, old.count, old.rewards
+            new.next = NONE if e == NONE else place
 
 
 @inline

@@ -22,6 +22,7 @@ from hardrl.agents.tabular.model import (
     induct,
     learn,
     new_model,
+    packed,
     visit,
     with_room,
 )
@@ -58,7 +59,7 @@ def ucbvi(task: Task, *, bonus: float = 0.15) -> Policy:
             if bytes_needed(model) > limits.ARRAY_BYTES:
                 give_up(task, OUT_OF_MEMORY)
                 break
-            model = with_room(model)
+            model = packed(with_room(model))
             play_some(model, noise)
     actions = np.zeros(model.head[0]["states"] + 1, np.int64)
     drop_bonus(model, noise, actions)
