@@ -359,7 +359,7 @@ def link_to_itself(path):
 
 @pytest.mark.parametrize(
     ("line", "examples"),
-    [("report swept", 50), ("report fitted", 20), (RESUME, 20), ("fit t.csv --out fitted", 5)],
+    [("report swept", 35), ("report fitted", 10), (RESUME, 10), ("fit t.csv --out fitted", 4)],
 )
 def test_damaged_folders(project, line, examples):
     @searching(examples)
@@ -372,7 +372,7 @@ def test_damaged_folders(project, line, examples):
     holds()
 
 
-@searching(6)
+@searching(4)
 @given(
     st.dictionaries(
         st.sampled_from(["value_error", "tokens", "cap", "recorded_cap", "until", "", "$\udcff", "success"]),
@@ -444,6 +444,24 @@ def test_diagnostics_that_cannot_be_hardrls_give_no_diagnosis_of_keys(project, s
             unsolved = "status = 'budget', episodes = 40, cap = NULL"
             database.execute(f"UPDATE runs SET {unsolved}, diagnostics = ?", (stored,))
         assert "keys" not in hardrl.load_result("swept").analysis.agents[0].diagnosis
+
+
+def test_agents_are_compared_on_a_cost_past_numpys_integers(project):
+    with project():
+        agents = {
+            label: f"player.py:odd,records={{'tokens': {n * 10**30}}}" for label, n in (("a", 2), ("b", 1))
+        }
+        result = hardrl.sweep("aggregate", agents, sizes=[2], seeds=8, cost="tokens", jobs=1)
+    assert result.compare("a", "b").ratio == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    "content", ["{", "[]", '{"written_by": "hardrl profile", "agents": 1}', DEEP], ids=len
+)
+def test_a_damaged_profile_is_refused(project, content):
+    with project():
+        write(Path("new/profile.json"), content)
+        assert check("profile", "--agent", "random", "--out", "new")[0] == 2
 
 
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EROFS])

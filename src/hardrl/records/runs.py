@@ -101,8 +101,11 @@ class Run:
 
     @property
     def recorded_costs(self) -> dict[str, float]:
-        numbers = {name: value for name, value in self.diagnostics.items() if type(value) in (int, float)}
-        return {name: value for name, value in numbers.items() if 0 <= value < _LARGEST_COST}
+        return {
+            name: value if value < 2**53 else float(value)  # NumPy cannot compute with a huge int.
+            for name, value in self.diagnostics.items()
+            if type(value) in (int, float) and 0 <= value < _LARGEST_COST
+        }
 
     def cost(self, unit: str) -> float:
         """0 if it recorded none, which is still a lower bound."""
