@@ -1,15 +1,36 @@
 """What counting and stepping add to PPO's time, and how fast the neural agents step."""
 
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from unittest.mock import patch
 
 import hardrl
 from benchmarks.harness import Row, best_seconds
+from hardrl.options import keyword_options, parse_spec
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv
+from hardrl.tasks.families import built_in_family
 
 SIZE = 12
+PEER = "Stable-Baselines3 at the same settings"
+# The family, size and budget of each run. A fourth number caps the run, as a planned sweep does.
+RUNS = {
+    "ppo": [
+        ("aggregate", 4, 48), ("aggregate", 8, 10_000, 256), ("aggregate", 12, 320), ("aggregate", 64, 96),
+        ("deep-sea", 8, 320), ("deep-sea", 32, 160), ("gridworld", 14, 160),
+    ],
+    "dqn": [
+        ("aggregate", 4, 48), ("aggregate", 8, 10_000, 128), ("aggregate", 12, 80), ("aggregate", 64, 20),
+        ("deep-sea", 8, 200), ("deep-sea", 32, 60), ("gridworld", 14, 32),
+    ],
+    "her": [
+        ("aggregate,goal=state", 4, 48), ("aggregate,goal=state", 8, 10_000, 192),
+        ("aggregate,goal=state", 12, 80), ("aggregate,goal=state", 64, 20),
+        ("aggregate,goal=clauses", 8, 120), ("aggregate,goal=clauses", 32, 32),
+    ],
+}  # fmt: skip
 
 
 def measure() -> Iterator[Row]:
@@ -29,57 +50,70 @@ def measure() -> Iterator[Row]:
         "%",
         at_most=5,
     )
-    for name, budget in (("ppo", 800), ("dqn", 200), ("her", 200)):
-        ours, theirs = (
-            _steps_a_second(agent, budget) for agent in (getattr(hardrl.agents, name), _library(name))
-        )
-        yield Row(
-            f"`{name}`, K={SIZE}",
-            ours,
-            "steps/s",
-            "Stable-Baselines3 at the same settings",
-            theirs,
-            at_least=1,
-        )
-    yield Row(f"`alphazero`, K={SIZE}", _steps_a_second(hardrl.agents.alphazero, 2000), "steps/s")
+    for name, runs in RUNS.items():
+        yield from _against_the_library(name, runs)
+    yield Row(
+        f"`alphazero`, K={SIZE}", *_rates([hardrl.agents.alphazero], "aggregate", SIZE, 1000), "steps/s"
+    )
     yield _flat_adam()
+
+
+def _against_the_library(name: str, runs: list[tuple]) -> Iterator[Row]:
+    """Whole calls, so the task, the checks and the making of the model count."""
+    rows = []
+    for family, size, *limits in runs:
+        ours, theirs = _rates([getattr(hardrl.agents, name), _library(name)], family, size, *limits)
+        episodes = " of ".join(f"{limit:,}" for limit in reversed(limits))
+        work = f"`{name}` on `{family}`, size {size}, {episodes} episodes"
+        rows.append(Row(work, ours, "steps/s", PEER, theirs, at_least=2))
+    yield from rows
+    ratios = [row.judged for row in rows]
+    yield Row(f"`{name}` over the library, median of these", statistics.median(ratios), "×", at_least=2)
+    yield Row(f"`{name}` over the library, worst of these", min(ratios), "×", at_least=2)
 
 
 def _flat_adam() -> Row:
     """Why `FlatAdam` exists. The library's quickest Adam gets the same shortcuts around the optimizer."""
     import torch
 
-    class FusedAdam(torch.optim.Adam):
+    from hardrl.agents.neural.flat_adam import FlatAdam
+
+    class FusedAdam(FlatAdam):
         def __init__(self, parameters: Iterator[torch.Tensor], lr: float, eps: float) -> None:
-            super().__init__(parameters, lr, eps=eps, fused=True)
+            self.adam = torch.optim.Adam(parameters, lr, eps=eps, fused=True)
+            self.param_groups = self.adam.param_groups
 
-        def parameters(self) -> Iterator[torch.Tensor]:
-            return iter(self.param_groups[0]["params"])
+        def descend(self, loss: torch.Tensor, max_norm: float) -> None:
+            self.adam.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.param_groups[0]["params"], max_norm, foreach=True)
+            self.adam.step()
 
-    def train() -> int:
-        return _run(hardrl.agents.dqn, 100)[0]
-
-    with_fused = patch("hardrl.agents.neural.recipes.FlatAdam", FusedAdam)(train)
-    steps, (ours, theirs) = train(), best_seconds(train, with_fused)
+    with_fused = patch("hardrl.agents.neural.recipes.FlatAdam", FusedAdam)(hardrl.agents.dqn)
+    ours, theirs = _rates([hardrl.agents.dqn, with_fused], "aggregate", SIZE, 100)
     peer = "the same with `torch.optim.Adam(fused=True)`"
-    return Row(
-        f"`dqn` with `FlatAdam`, K={SIZE}", steps / ours, "steps/s", peer, steps / theirs, at_least=1.1
+    return Row(f"`dqn` with `FlatAdam`, K={SIZE}", ours, "steps/s", peer, theirs, at_least=1.1)
+
+
+def _run(agent: Callable, family: str, size: int, budget: int, cap: int | None = None) -> int:
+    """The steps of one run."""
+    task = hardrl.Task(
+        built_in_family(*parse_spec(family)).source(size, 0), budget=budget, size=size, cap=cap
     )
-
-
-def _run(agent: Callable, budget: int) -> tuple[int, float]:
-    """The steps and CPU seconds of a run on `aggregate`."""
-    task = hardrl.make_task("aggregate", SIZE, budget=budget)
-    start = time.process_time()
     with suppress(hardrl.Stop):
         agent(task)
-    return task.steps, time.process_time() - start
+    return task.steps
 
 
-def _steps_a_second(agent: Callable, budget: int) -> float:
-    _run(agent, 16)
-    steps, seconds = _run(agent, budget)
-    return steps / seconds
+def _rates(agents: list[Callable], *run: str | int) -> list[float]:
+    """Each agent's steps a CPU second."""
+    steps = {}
+
+    def play(agent: Callable) -> None:
+        steps[agent] = _run(agent, *run)
+
+    seconds = best_seconds(*(partial(play, agent) for agent in agents), rounds=3)
+    return [steps[agent] / own for agent, own in zip(agents, seconds, strict=True)]
 
 
 def _overhead(agent: Callable, env_class: type, budget: int = 800) -> float:
@@ -94,9 +128,11 @@ def _overhead(agent: Callable, env_class: type, budget: int = 800) -> float:
         inside += (time.process_time() - begun) - (begun - start)  # less the cost of reading the clock
         return result
 
-    _run(agent, 16)
+    _run(agent, "aggregate", SIZE, 16)
     with patch.object(env_class, "step", timed_step):
-        _, seconds = _run(agent, budget)
+        start = time.process_time()
+        _run(agent, "aggregate", SIZE, budget)
+        seconds = time.process_time() - start
     return 100 * inside / (seconds - inside)
 
 
@@ -118,28 +154,19 @@ def _library(name: str) -> Callable[[hardrl.Task], None]:
     from stable_baselines3 import DQN, PPO, HerReplayBuffer
     from stable_baselines3.common.env_util import make_vec_env
 
+    from hardrl.agents.neural.recipes import make_recipe
+    from hardrl.agents.neural.runtime import isolated
+
+    defaults = keyword_options(getattr(hardrl.agents, name), 1)
+
     def agent(task: hardrl.Task) -> None:
-        n = task.horizon
-        q_settings = {
-            "learning_starts": 4 * n, "buffer_size": task.budget * n, "batch_size": 64, "train_freq": 1,
-            "target_update_interval": 100, "exploration_initial_eps": 0.1, "exploration_final_eps": 0.1,
-        }  # fmt: skip
-        if name == "ppo":
-            model = PPO(
-                "MlpPolicy", make_vec_env(task.make_env, 8), n_steps=2 * n, batch_size=4 * n, n_epochs=4
-            )
-        elif name == "dqn":
-            model = DQN("MlpPolicy", make_vec_env(task.make_env, 4), **q_settings)
-        else:
-            envs = make_vec_env(task.make_env, 4, env_kwargs={"goal": "state"})
-            q_settings |= {
-                "learning_starts": n * min(4 * n, task.budget // 4),
-                "batch_size": 128,
-                "policy_kwargs": {"net_arch": [128]},
-                "replay_buffer_class": HerReplayBuffer,
-                "replay_buffer_kwargs": {"goal_selection_strategy": "final"},
-            }
-            model = DQN("MultiInputPolicy", envs, **q_settings)
-        _learn(model, task)
+        recipe = make_recipe(name, task, task.observation_space, defaults)
+        settings = recipe.arguments | {"policy_kwargs": {"net_arch": list(defaults["net_arch"])}}
+        if name == "her":  # The library has no imitation term, so it does a little less work.
+            del settings["imitation"]
+            settings["replay_buffer_class"] = HerReplayBuffer
+        with isolated(task.seed):  # One thread and no denormal numbers help the library too.
+            envs = make_vec_env(task.make_env, recipe.n_envs)
+            _learn((PPO if name == "ppo" else DQN)(env=envs, **settings), task)
 
     return agent
