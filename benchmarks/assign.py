@@ -56,7 +56,7 @@ def compare(variables: int, clauses: int, num_envs: int, judged: bool) -> Iterat
     )
     observations, _ = ours.reset()
     for action in actions * 2:
-        assert all(map(np.array_equal, ours.step(action)[:4], theirs.step(action)[:4]))
+        assert all(map(np.array_equal, ours.step(action)[:4], theirs.step(action)[:4], strict=True))
 
     def episode(step):
         for action in actions:

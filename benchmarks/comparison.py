@@ -74,7 +74,7 @@ class OnAGrid:
         specs = [RunSpec(agent, size, seed) for size in SIZES for seed in range(SEEDS)]
         self.agent, self.runs = agent, [replace(play(spec), budget=BUDGET) for spec in specs]
 
-    def runs_beside(self, other: "OnAGrid") -> list[Run]:
+    def runs_beside(self, other: OnAGrid) -> list[Run]:
         return self.runs
 
 
@@ -91,7 +91,7 @@ class Planned:
         self.agent, self.runs, self._play = agent, history.runs(agent), play
         self.partner = Partner(Situation(history.plans[agent], self.runs, design.sizes), design.sizes)
 
-    def runs_beside(self, other: "Planned") -> list[Run]:
+    def runs_beside(self, other: Planned) -> list[Run]:
         made = {run.spec[1:3] for run in self.runs}
         missing = [spec for spec in self.partner.runs_against([other.partner]) if spec[1:3] not in made]
         return [*self.runs, *(replace(self._play(spec), budget=BUDGET) for spec in missing)]

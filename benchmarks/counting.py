@@ -1,4 +1,4 @@
-"""The count of a long unsolved run on a stochastic family, whose cost must not grow with the regret window."""
+"""The count of a long unsolved run on a stochastic family, whose cost must not grow with the window."""
 
 from collections.abc import Iterator
 from functools import partial

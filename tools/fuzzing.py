@@ -27,7 +27,7 @@ MEMORY_BYTES, SECONDS_AN_INPUT = 2 * 2**30, 10
 _SECONDS_TO_COMPILE = 120
 
 
-def unless_refused(call: Callable[[], T], naming: str = "") -> T | None:
+def unless_refused[T](call: Callable[[], T], naming: str = "") -> T | None:
     """The result of `call`, or None after an InputError, whose message must hold `naming`."""
     from hardrl.errors import InputError, InputWarning
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -21,7 +21,6 @@ from hardrl.locking import file_lock
 from hardrl.options import load
 from hardrl.types import Function
 
-F = TypeVar("F", bound=Function)
 Signature = tuple[numba.types.Type, ...]
 Kernel = tuple[str, Signature]  # `module:function`, and the types that it was compiled for
 _entry_points: dict[object, Function] = {}
@@ -33,17 +32,17 @@ _IMPORT = re.compile(r"^from (hardrl[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE
 KERNEL_OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 
-def jit(function: F) -> F:
+def jit[F: Function](function: F) -> F:
     """Compile a function that may allocate arrays."""
     return _compile(function, _nrt=True, error_model="numpy")  # or it would inherit a calling kernel's
 
 
-def kernel(function: F) -> F:
+def kernel[F: Function](function: F) -> F:
     """Compile a loop over arrays that its caller allocated."""
     return _compile(function, **KERNEL_OPTIONS)
 
 
-def inline(function: F) -> F:
+def inline[F: Function](function: F) -> F:
     """Compile a small kernel into each of its callers."""
     return _compile(function, forceinline=True, **KERNEL_OPTIONS)
 
@@ -75,7 +74,7 @@ def load_kernel(kernel: Kernel) -> None:
     load(function).compile(signature)
 
 
-def _compile(function: F, **options: object) -> F:
+def _compile[F: Function](function: F, **options: object) -> F:
     if numba.config.DISABLE_JIT:  # Steps use processor instructions and wrapping integers that Python lacks.
         raise InputError("hardrl runs only as compiled code, so NUMBA_DISABLE_JIT must be unset or 0")
     dispatcher = numba.njit(**options)(function)

@@ -1,5 +1,6 @@
 """Names, options and paths as users type them: `her,goal=clauses`."""
 
+import annotationlib
 import ast
 import difflib
 import importlib
@@ -11,15 +12,18 @@ import warnings
 from collections.abc import Collection
 from numbers import Real
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from hardrl.errors import InputError
 from hardrl.types import Function, Options
 
-T = TypeVar("T")
-
 STANDARD_STREAM = Path("-")
 _WORDS = {"true": True, "false": False, "none": None}
+
+
+def signature_of(function: Function) -> inspect.Signature:
+    """Its annotations stay unevaluated if they name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
 
 
 def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
@@ -43,12 +47,12 @@ def _parse_value(text: str) -> object:
         with warnings.catch_warnings(action="ignore"):  # Python warns of text such as `1if`.
             value = ast.literal_eval(text)
         repr(value)  # It fails on a number too long for any message to show.
-    except (ValueError, TypeError, SyntaxError, OverflowError, MemoryError, RecursionError):
+    except ValueError, TypeError, SyntaxError, OverflowError, MemoryError, RecursionError:
         return _WORDS.get(text.lower(), text)
     return value
 
 
-def one_of(name: str, value: T, choices: Collection[object]) -> T:
+def one_of[T](name: str, value: T, choices: Collection[object]) -> T:
     """Return `value`, or refuse it with the nearest choice."""
     if value in list(choices):
         return value
@@ -76,14 +80,14 @@ def _is_finite(value: Real) -> bool:
 
 def keyword_options(function: Function, leading: int) -> dict[str, Any]:
     """The options of `function` after its `leading` arguments, with their defaults."""
-    parameters = list(inspect.signature(function).parameters.values())[leading:]
+    parameters = list(signature_of(function).parameters.values())[leading:]
     return {p.name: p.default for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
 
 
 def check_options(owner: str, function: Function, leading: int, options: Options) -> None:
     """Refuse options that `function` does not take after its `leading` positional arguments."""
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
     except ValueError:  # Compiled functions may have none. The call will tell.
         return
     if not any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):

@@ -9,6 +9,7 @@ from oracles.small_mdp import SmallMdp
 import hardrl
 from hardrl.agents.needs import check_pairing, needs
 from hardrl.agents.registry import AGENTS, load_agent
+from hardrl.options import keyword_options
 from hardrl.tasks import capabilities
 from hardrl.tasks.capabilities import ActionFeatureTask, FlipTask, GameTask, HasSimulator, has
 
@@ -46,7 +47,7 @@ def test_mypy_rejects_features_that_are_not_declared(tmp_path, monkeypatch):
 @pytest.mark.parametrize("annotation", [PlanningTask, "PlanningTask"])
 def test_the_annotation_refuses_a_task_before_the_agent_runs(annotation):
     @needs("simulate", "states")
-    def my_agent(task: annotation, option: "Undefined" = None):  # noqa: F821
+    def my_agent(task: annotation, option: Undefined = None):  # noqa: F821
         return "ran"
 
     assert my_agent(SmallMdp().task(1)) == "ran"
@@ -95,3 +96,11 @@ def test_some_family_offers_each_capability():
             assert any(has(task, protocol) for task in tasks), name
     assert has(tasks[1], FlipTask) and tasks[1].offers >= set(FlipTask.__annotations__)
     assert not has(SmallMdp().task(1), GameTask)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    def agent(task: Unimported, rate: Unimported = 1):  # noqa: F821
+        return rate
+
+    assert keyword_options(agent, 1) == {"rate": 1}
+    assert needs()(agent)(SmallMdp().task(1), rate=2) == 2

@@ -55,7 +55,7 @@ def test_the_scores_are_those_of_the_literal_hazard():
         own = groups == group
         return sum(1 / (own & (times >= t)).sum() for t in times[own & solved & (times <= time)])
 
-    literal = np.array(list(map(hazard, groups, times))) - solved
+    literal = np.array(list(map(hazard, groups, times, strict=True))) - solved
     assert log_rank_scores(groups * 1.0, times * 1.0, solved) == pytest.approx(literal)
 
 

@@ -4,20 +4,18 @@ import functools
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Concatenate, TypeVar, cast
+from typing import Concatenate, cast
 
 from gymnasium import spaces
 
 from hardrl.errors import InputError
-from hardrl.options import check_options, keyword_options
-from hardrl.tasks.capabilities import Capable, required_names
+from hardrl.options import check_options, keyword_options, signature_of
+from hardrl.tasks.capabilities import required_names
 from hardrl.tasks.task import Task
 from hardrl.types import Function, Options, Space
 
-Result = TypeVar("Result")
 
-
-def needs(
+def needs[Result](
     *names: str, check: Function | None = None
 ) -> Callable[[Callable[..., Result]], Callable[Concatenate[Task, ...], Result]]:
     """Make an agent take any task, and refuse one that lacks a capability in the annotation of its task.
@@ -60,7 +58,7 @@ def check_pairing(agent: Function, task: Task, options: Options) -> None:
         agent.check(task, **options)
 
 
-def require(agent: str, task: Task, kind: Callable[..., Capable], *names: str) -> Capable:
+def require[Capable](agent: str, task: Task, kind: Callable[...], *names: str) -> Capable:
     """`task` as the type `kind`, or a refusal that lists what it lacks of that and of `names`."""
     offered = set(task.offers)
     if "discrete actions" in names and _counts_from_zero(task.action_space):
@@ -72,7 +70,7 @@ def require(agent: str, task: Task, kind: Callable[..., Capable], *names: str) -
 
 def _annotated_task(agent: Function) -> type[Task]:
     """The annotation of the first parameter. The others may name what exists only for a type checker."""
-    kind = next(iter(inspect.signature(agent).parameters.values())).annotation
+    kind = next(iter(signature_of(agent).parameters.values())).annotation
     if isinstance(kind, str):
         with suppress(NameError):
             kind = eval(kind, getattr(inspect.unwrap(agent), "__globals__", {}))

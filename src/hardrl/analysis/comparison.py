@@ -21,7 +21,7 @@ class Part:
     ratio: float
     interval: Interval
 
-    def mirrored(self) -> "Part":
+    def mirrored(self) -> Part:
         return Part(self.size_range, _inverse(self.ratio), _inverted(self.interval))
 
     def __str__(self) -> str:
@@ -37,7 +37,7 @@ class Change:
     smaller: Part
     larger: Part
 
-    def mirrored(self) -> "Change":
+    def mirrored(self) -> Change:
         parts = self.smaller.mirrored(), self.larger.mirrored()
         return Change(_inverse(self.factor), _inverted(self.interval), *parts)
 
@@ -68,7 +68,7 @@ class Comparison:
     unsolved: tuple[int, int]  # of a's and of b's runs in those pairs
     criterion: str | None = None  # what ended a solved run, if that is known
 
-    def mirrored(self) -> "Comparison":
+    def mirrored(self) -> Comparison:
         return replace(
             self, a=self.b, b=self.a, ratio=_inverse(self.ratio), interval=_inverted(self.interval),
             change=self.change and self.change.mirrored(), unsolved=self.unsolved[::-1],

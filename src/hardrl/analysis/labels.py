@@ -71,7 +71,7 @@ def _shortened(label: str, parts: dict[str, _Parts]) -> str:
 
 
 def _shared_length(one: str, other: str) -> int:
-    return sum(takewhile(bool, map(operator.eq, one, other)))
+    return sum(takewhile(bool, map(operator.eq, one, other, strict=False)))
 
 
 def _elided(name: str, names: Sequence[str]) -> str:

@@ -28,7 +28,7 @@ class Pairs:
     solved: Flags  # [2, P]
     limits: Floats  # [2, P], the cost at which a run was, or would have been, cut off
 
-    def where(self, keep: Flags) -> "Pairs":
+    def where(self, keep: Flags) -> Pairs:
         return Pairs(self.sizes[keep], self.costs[:, keep], self.solved[:, keep], self.limits[:, keep])
 
 

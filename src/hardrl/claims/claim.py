@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from hardrl.report.findings import Evidence
 
-Case = TypeVar("Case")
-
 
 @dataclass(frozen=True)
-class Experiment(Generic[Case]):
+class Experiment[Case]:
     """One check, which runs on two cases and is not told which is the control.
 
     Attributes:

@@ -74,7 +74,7 @@ def _random_prior(
     values: list[ValueFunction] = list(map(cache, products(factors, keys_first([2] * len(keys)))))
     universal = [
         _universal(
-            value, keys, bool(rng.integers(2)), rng.choice([6, 7]) if leaks and guess != keys else None
+            value, keys, bool(rng.integers(2)), int(rng.choice([6, 7])) if leaks and guess != keys else None
         )
         for value, guess in zip(values, product(*guesses), strict=True)
     ]

@@ -76,14 +76,14 @@ def _crash_in_one_line(agent: str) -> Iterator[None]:
 
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except (Exception, SystemExit) as error:
         typer.echo(printable(f"{agent} crashed: {one_line(error)}"), err=True)
         raise typer.Exit(1) from None
 
 
-def _print_values(assignment: "Array") -> None:
+def _print_values(assignment: Array) -> None:
     for first in range(0, len(assignment) + 1, _LITERALS_A_LINE):
         values = assignment[first : first + _LITERALS_A_LINE].tolist()
         literals = [str(n if value else -n) for n, value in enumerate(values, start=first + 1)]

@@ -126,7 +126,7 @@ def report(
     _show(result, folder)
 
 
-def chosen_agents(specs: Sequence[str] | None, lines: Sequence[str] | None) -> "dict[str, Spec]":
+def chosen_agents(specs: Sequence[str] | None, lines: Sequence[str] | None) -> dict[str, Spec]:
     from hardrl.runners.command import Command
     from hardrl.sweeps.request import label_agents
 
@@ -165,7 +165,7 @@ def parse_budget(text: str | None) -> int | None:
 
 
 def _sweep(
-    family: str, agents: "Mapping[str, Spec]", out: Path, expect: str | None = None, **settings: Any
+    family: str, agents: Mapping[str, Spec], out: Path, expect: str | None = None, **settings: Any
 ) -> None:
     from hardrl import api
 
@@ -182,7 +182,7 @@ def _sweep(
     raise typer.Exit(code or int(bool(failures)))
 
 
-def _failures(result: "Result", label: str, expect: str | None) -> list[str]:
+def _failures(result: Result, label: str, expect: str | None) -> list[str]:
     agent = next((agent for agent in result.analysis.agents if agent.label == label), None)
     verdict = agent.growth.verdict if agent and agent.growth else "no verdict"
     lines = [f"{label}: expected {expect}, got {verdict}"] if expect not in (None, verdict) else []
@@ -193,7 +193,7 @@ def _failures(result: "Result", label: str, expect: str | None) -> list[str]:
     return list(map(printable, lines))
 
 
-def _show(result: "Result", folder: Path) -> None:
+def _show(result: Result, folder: Path) -> None:
     from hardrl.report.terminal import new_console, print_analysis
 
     print_analysis(result.analysis, new_console())

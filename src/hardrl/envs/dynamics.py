@@ -4,7 +4,7 @@ A problem's constants are a named tuple, its *model*, and its state is a row of 
 pick the problem's own functions by the model's class at compile time, so one loop serves every problem.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from numba.extending import overload
 from numba.types import NamedTuple as NamedTupleType
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hardrl.compiling import KERNEL_OPTIONS
 from hardrl.types import Function
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 # The outcome of a step.
 ONGOING, FAILURE, SUCCESS = 0, 1, 2

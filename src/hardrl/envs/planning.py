@@ -1,7 +1,6 @@
 """Finite-horizon backward induction on a sparse Markov decision process."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from hardrl.compiling import kernel
 from hardrl.envs.dynamics import Array
 from hardrl.errors import InputError
 
-Matrix: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+type Matrix = ArrayLike | sparse.sparray | sparse.spmatrix
 
 _ROUNDING = 1e-6  # single precision passes
 

@@ -123,7 +123,7 @@ class Problem:
         space, low, high = self._bounds
         try:
             array = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
-        except (KeyError, ValueError):  # Another dict, or rows of different lengths.
+        except KeyError, ValueError:  # Another dict, or rows of different lengths.
             array = np.array(None)
         single = array.shape == space.shape
         if array.dtype.kind not in "biuf" or not (single or array.shape[1:] == space.shape):

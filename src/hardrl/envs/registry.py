@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
@@ -13,7 +13,6 @@ from hardrl.types import Env, Function, VectorEnv
 if TYPE_CHECKING:
     from hardrl.envs.problem import Problem
 
-Maker = TypeVar("Maker", bound=Function)
 
 FAMILIES = {
     "aggregate": "hardrl.envs.formulas.aggregate:Aggregate",
@@ -44,7 +43,7 @@ def gymnasium_id(name: str) -> str:
     return f"hardrl/{name.title().replace('-', '')}-v0"
 
 
-def build_problem(name: str, **options: object) -> "Problem":
+def build_problem(name: str, **options: object) -> Problem:
     for refuse in before_building:
         refuse(name)
     problem_class = load(PROBLEMS[name])
@@ -57,7 +56,7 @@ def pop_shell_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in SHELL_OPTIONS if name in options}
 
 
-def with_metadata(maker: Maker) -> Maker:
+def with_metadata[Maker: Function](maker: Maker) -> Maker:
     """`gymnasium.make` reads the render modes here, and then offers "human" and the lists of frames too."""
     vars(maker)["metadata"] = new_metadata()
     return maker

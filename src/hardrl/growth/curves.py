@@ -47,7 +47,7 @@ class SizeRange:
     least_rate: float  # The log of the least base that counts as exponential.
 
     @classmethod
-    def of(cls, sizes: Floats, top: float = 0) -> "SizeRange":
+    def of(cls, sizes: Floats, top: float = 0) -> SizeRange:
         largest, top = float(sizes.max()), float(max(sizes.max(), top))
         # Sizes that are not whole have no natural unit, so the largest stands for the usual top.
         unit = 1.0 if (sizes % 1 == 0).all() else top / USUAL_TOP
@@ -76,10 +76,10 @@ class Curves:
     def __len__(self) -> int:
         return len(self.kind)
 
-    def __getitem__(self, rows: Indices | Flags) -> "Curves":
+    def __getitem__(self, rows: Indices | Flags) -> Curves:
         return Curves(self.sizes, *(column[rows] for column in self._columns()))
 
-    def __add__(self, other: "Curves") -> "Curves":
+    def __add__(self, other: Curves) -> Curves:
         return Curves(self.sizes, *map(np.concatenate, zip(self._columns(), other._columns(), strict=True)))
 
     def _columns(self) -> tuple[NDArray[Any], ...]:
@@ -105,7 +105,7 @@ class Curves:
         """The log medians [C, K], up to each curve's free factor."""
         return np.stack([np.logaddexp(*self.log_terms(size)) for size in sizes.tolist()], axis=1)
 
-    def split(self, rng: np.random.Generator) -> "Curves":
+    def split(self, rng: np.random.Generator) -> Curves:
         """Every cell halved along each of its free parameters, with a new curve in each part."""
         halves = np.array(list(product((0, 1), repeat=3)))
         rows, parts = np.nonzero(~((self.width[:, None] == 0) & (halves == 1)).any(axis=2))

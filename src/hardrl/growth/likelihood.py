@@ -41,7 +41,7 @@ class Rounding(NamedTuple):
     batch: float
 
     @classmethod
-    def of(cls, runs: Runs) -> "Rounding":
+    def of(cls, runs: Runs) -> Rounding:
         solved = runs.where(runs.solved)
         values = np.unique(solved.costs)
         is_whole = (values % 1 == 0).all() and values[-1] < 1e12

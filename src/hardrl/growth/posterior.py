@@ -36,7 +36,7 @@ class Evidence:
         self._centre = float(self._shares @ [size.centre for size in self.by_size])
         self._spacing = float(precisions.sum() ** -0.5)
 
-    def weigh(self, curves: Curves, keep: int) -> "Posterior":
+    def weigh(self, curves: Curves, keep: int) -> Posterior:
         """Each curve's likelihood, summed over its free factor from the one that fits by least squares.
 
         Curves of negligible weight are dropped, except for the best `keep` of each kind.
@@ -94,10 +94,10 @@ class Posterior:
     log_factors: Floats  # [C], the mean of the free factor's log
     factor_errors: Floats  # [C], and its standard deviation
 
-    def __getitem__(self, rows: Flags) -> "Posterior":
+    def __getitem__(self, rows: Flags) -> Posterior:
         return Posterior(self.evidence, self.curves[rows], *(column[rows] for column in self._columns()))
 
-    def __add__(self, other: "Posterior") -> "Posterior":
+    def __add__(self, other: Posterior) -> Posterior:
         columns = map(np.concatenate, zip(self._columns(), other._columns(), strict=True))
         return Posterior(self.evidence, self.curves + other.curves, *columns)
 

@@ -22,10 +22,10 @@ class Runs:
     costs: Floats  # [N]
     solved: Flags  # [N]
 
-    def where(self, keep: Flags) -> "Runs":
+    def where(self, keep: Flags) -> Runs:
         return Runs(self.sizes[keep], self.costs[keep], self.solved[keep])
 
-    def at(self, size: float) -> "Runs":
+    def at(self, size: float) -> Runs:
         return self.where(self.sizes == size)
 
     def largest_solved(self) -> float:

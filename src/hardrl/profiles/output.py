@@ -76,6 +76,6 @@ def read_profile(folder: Path) -> Answers:
                 label: {q.name: Answer(**row[q.name]) for q in QUESTIONS}
                 for label, row in stored["agents"].items()
             }
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         pass
     raise InputError(f"the profile would overwrite {_DATA} in {folder}; choose another folder")

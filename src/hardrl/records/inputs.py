@@ -25,7 +25,7 @@ class Input(NamedTuple):
     name: str
 
     @property
-    def as_searched(self) -> "Input":
+    def as_searched(self) -> Input:
         """The same path, as a folder that a run listed or a file that it did not find."""
         return self._replace(name=f"{self.name}/")
 

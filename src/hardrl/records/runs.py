@@ -136,7 +136,7 @@ class Run:
         )
         return budget == self.budget or not (self.read_budget or reached_budget)
 
-    def reused_for(self, spec: RunSpec, budget: int, timeout: float | None) -> "Run | None":
+    def reused_for(self, spec: RunSpec, budget: int, timeout: float | None) -> Run | None:
         """The result of `spec`, if this run of the same size and seed foretells it."""
         if self.cut_at_cap:
             same_end = spec.cap == self.spec.cap

@@ -223,7 +223,7 @@ _DECODER = json.JSONDecoder(parse_int=_whole_or_infinite)
 def _parsed(text: str, test: Test, place: str) -> Any:
     try:
         value = _DECODER.decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Damaged(f"{place} is no JSON") from None
     if not test(value):
         raise Damaged(f"{place} cannot be {value!r:.60}")

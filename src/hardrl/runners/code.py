@@ -61,7 +61,7 @@ class Code:
             sys.argv = arguments
             os.environ.pop(IMPORTING, None)
 
-    def with_sources(self) -> "Code":
+    def with_sources(self) -> Code:
         """With the user's modules that it may import, as this process would find them now."""
         return replace(self, sources=collect(self.imported, self.sources))
 

@@ -61,7 +61,7 @@ class FamilyFacts(NamedTuple):
     planned_sizes: tuple[int, ...]
 
     @classmethod
-    def of(cls, family: Family) -> "FamilyFacts":
+    def of(cls, family: Family) -> FamilyFacts:
         """As plain values that can be stored, whatever a user's class has stated."""
         problem = family.problem_class
         limits.whole_number("the number of sizes in the family's ladder", len(family.grid_sizes))

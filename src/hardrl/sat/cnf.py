@@ -42,7 +42,7 @@ class Cnf:
     @classmethod
     def from_arrays(
         cls, literals: ArrayLike, offsets: ArrayLike, num_vars: int | None = None, name: str = ""
-    ) -> "Cnf":
+    ) -> Cnf:
         """The formula with a copy of these flat arrays."""
         flat, bounds = _integer_vector("literals", literals), _integer_vector("offsets", offsets)
         if not len(bounds) or bounds[0] != 0 or bounds[-1] != len(flat) or (bounds[1:] < bounds[:-1]).any():
@@ -115,10 +115,10 @@ class Cnf:
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError("a Cnf is immutable")
 
-    def __reduce__(self) -> tuple[Callable[..., "Cnf"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., Cnf], tuple[object, ...]]:
         return Cnf.from_arrays, (self.literals, self.offsets, self.num_vars, self.name)
 
-    def __deepcopy__(self, memo: object) -> "Cnf":
+    def __deepcopy__(self, memo: object) -> Cnf:
         return self
 
 

@@ -32,7 +32,7 @@ class KeyedPart:
         solution.flags.writeable = False
         object.__setattr__(self, "solution", solution)
 
-    def negated(self) -> "KeyedPart":
+    def negated(self) -> KeyedPart:
         """The same part with the other value of the key."""
         return self._negation
 
@@ -41,7 +41,7 @@ class KeyedPart:
         return _count_solutions((self if self.solution[0] else self.negated()).formula)
 
     @functools.cached_property
-    def _negation(self) -> "KeyedPart":
+    def _negation(self) -> KeyedPart:
         literals, solution = self.formula.literals, self.solution.copy()
         solution[0] = not solution[0]
         return KeyedPart(

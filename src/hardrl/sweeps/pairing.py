@@ -26,7 +26,7 @@ class Partner:
     def __init__(self, now: Situation, ladder: Sequence[int]) -> None:
         self._now, self._sizes = now, list(_doubling(ladder))
 
-    def runs_against(self, others: Iterable["Partner"]) -> list[RunSpec]:
+    def runs_against(self, others: Iterable[Partner]) -> list[RunSpec]:
         """For each of them: the smallest size, the largest that both afford, and one between."""
         wanted: set[tuple[int, int]] = set()
         for top in {min(self._top, other._top) for other in others}:

@@ -29,7 +29,7 @@ class Header:
     is_sweeps: bool  # whether it is that of a runs.csv
 
     @classmethod
-    def of(cls, cells: Sequence[str], cost: str) -> "Header":
+    def of(cls, cells: Sequence[str], cost: str) -> Header:
         names = [cell.strip() for cell in cells]
         plain = list(map(plain_name, names))
         is_sweeps = {*RUN_COLUMNS, "cap"} <= set(plain)

@@ -9,7 +9,7 @@ Shape letters: B batch, A actions, d features, v variables.
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Protocol, TypeGuard, TypeVar, overload
+from typing import TYPE_CHECKING, Protocol, TypeGuard, overload
 
 from hardrl.envs.dynamics import Array
 from hardrl.sat.cnf import Cnf
@@ -20,8 +20,6 @@ from hardrl.types import Observation
 
 if TYPE_CHECKING:
     from hardrl.envs.linear.linear_mixture import Mixture
-
-Capable = TypeVar("Capable")
 
 
 class HasGame(Protocol):
@@ -68,7 +66,7 @@ class HasFlipHypotheses(Protocol):
 
 
 class HasMixtureModel(Protocol):
-    mixture_model: "Mixture"
+    mixture_model: Mixture
 
 
 class HasParents(Protocol):
@@ -114,6 +112,6 @@ def required_names(kind: Hashable) -> tuple[str, ...]:
     return tuple(name for name in members if not name.startswith("_"))
 
 
-def has(task: Task, kind: Callable[..., Capable]) -> TypeGuard[Capable]:
+def has[Capable](task: Task, kind: Callable[..., Capable]) -> TypeGuard[Capable]:
     """Whether `task` offers all that `kind` requires. mypy takes a protocol as a Callable, not a `type`."""
     return task.offers.issuperset(required_names(kind))

@@ -4,7 +4,7 @@ import copy
 import os
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any, Self, SupportsFloat, TypeAlias, TypeVar
+from typing import Any, Self, SupportsFloat
 
 import gymnasium
 import numpy as np
@@ -23,8 +23,7 @@ from hardrl.tasks.counting.layout import EPISODE
 from hardrl.tasks.counting.rules import admit_lanes, count_lanes, count_one
 from hardrl.types import Env, Function, Observation, Options, Space, VectorEnv
 
-Result = TypeVar("Result")
-Seed: TypeAlias = "int | Sequence[Seed] | None"  # A vector environment takes one for each copy.
+type Seed = int | Sequence[Seed] | None  # A vector environment takes one for each copy.
 
 
 class _Counted:
@@ -49,7 +48,7 @@ class _Counted:
         if reward_of := _compute_reward(first):
             self.compute_reward = lambda *goals, **named: reward_of(*goals, **named)
 
-    def _with_lock(self, step: Callable[[object], Result], action: object) -> Result:
+    def _with_lock[Result](self, step: Callable[[object], Result], action: object) -> Result:
         if self._process != os.getpid():  # As in a copy, an episode that a child continues is one more.
             self._process, self._lanes["begun"] = os.getpid(), 0
         with self._counter.locked():
@@ -204,7 +203,7 @@ def _compute_reward(env: Env | VectorEnv) -> Function | None:
 
 def _as_number(reward: ArrayLike) -> float:
     """An environment may pay an array, or several objectives."""
-    return reward if type(reward) is float else float(np.sum(reward))
+    return reward if type(reward) is float else float(np.asarray(reward).sum())
 
 
 def _action_code(action: object) -> int:

@@ -35,7 +35,7 @@ class Family:
     file_sizes: tuple[int, ...] = ()
     success_return: float | Callable[[int], float] | None = None  # a number, or a function of the size
 
-    def with_options(self, options: Options) -> "Family":
+    def with_options(self, options: Options) -> Family:
         threshold, options = options.get(SUCCESS_RETURN), own_options(options)
         options, sizes = self.read_files(options) if self.read_files else (options, ())
         return replace(self, options=options, file_sizes=sizes, success_return=threshold)

@@ -49,5 +49,5 @@ def _as_number(name: str, value: SupportsFloat) -> float:
         return float(value.item() if hasattr(value, "item") else value)
     except OverflowError:
         raise InputError(f"task.log takes numbers that a float can hold, and {name} is larger") from None
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         raise InputError(f"task.log takes single numbers, and {name} is {value!r:.80}") from None

@@ -1,12 +1,12 @@
 """Playing what agents call a policy: a function of an observation, or a model with `predict`."""
 
-import inspect
 from functools import partial
 from typing import Any
 
 from gymnasium import spaces
 
 from hardrl.errors import InputError
+from hardrl.options import signature_of
 from hardrl.tasks.jitted.views import GymnaxViews
 from hardrl.types import Env, Function, Space
 
@@ -38,7 +38,7 @@ def as_function(policy: object, space: Space, jitted: GymnaxViews, seed: int) ->
     expected = getattr(model, "observation_space", space)
     if expected.shape != space.shape:
         raise InputError(f"it expects {expected}, but came without its wrappers")
-    if model and "deterministic" in inspect.signature(act).parameters:
+    if model and "deterministic" in signature_of(act).parameters:
         act = partial(act, deterministic=True)
     if normalizer := getattr(model, "get_vec_normalize_env", lambda: None)():
         return lambda observation: act(normalizer.normalize_obs(observation))

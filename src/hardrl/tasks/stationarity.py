@@ -5,7 +5,7 @@ splits an observation into its level and the rest. A task offers either as `spli
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from gymnasium import wrappers
@@ -15,8 +15,8 @@ from hardrl.limits import whole_number
 from hardrl.types import Env, Observation
 
 SPLIT_CLOCK = "split_clock"
-Declaration: TypeAlias = bool | Callable[[Any], tuple[int, Observation]]
-ClockSplitter: TypeAlias = Callable[[Observation], tuple[int | None, Observation]]
+type Declaration = bool | Callable[[Any], tuple[int, Observation]]
+type ClockSplitter = Callable[[Observation], tuple[int | None, Observation]]
 # Any other wrapper might change observations or rewards, or do so by the time.
 _NEUTRAL_WRAPPERS = (
     wrappers.OrderEnforcing,

@@ -221,7 +221,7 @@ class Task:
             return stepped_in_turn(self.make_env, n, **options)
         return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
 
-    def make_gymnax(self, *, five_values: bool = False, **options: object) -> tuple["GymnaxEnv", "EnvParams"]:
+    def make_gymnax(self, *, five_values: bool = False, **options: object) -> tuple[GymnaxEnv, EnvParams]:
         """A counted gymnax environment and its parameters. rejax needs `step` to return `five_values`."""
         self._note(options, 1)
         on_batch = partial(self._note, {})

@@ -26,8 +26,8 @@ class Node:
     observation: Observation
     key: bytes
     level: int
-    entry: "Edge | None"
-    edges: list["Edge"] = field(default_factory=list)  # empty until the node is expanded
+    entry: Edge | None
+    edges: list[Edge] = field(default_factory=list)  # empty until the node is expanded
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class Edge:
     draws: int = 0
     rewards: float = 0.0
 
-    def path(self) -> list["Edge"]:
+    def path(self) -> list[Edge]:
         """The edges from the start to this one."""
         path = [self]
         while entry := path[-1].source.entry:

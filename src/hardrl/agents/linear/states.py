@@ -28,10 +28,10 @@ class Features:
         self._task, self._bytes, self._functions = task, 0, {"state_features": psi, "action_features": phi}
         self._known: dict[str, dict[Hashable, Array]] = {"state_features": {}, "action_features": {}}
 
-    def states(self, observations: Sequence[Observation]) -> "States":
+    def states(self, observations: Sequence[Observation]) -> States:
         return States(self, observations, [key_of(observation) for observation in observations])
 
-    def of(self, name: str, states: "States") -> Array:
+    def of(self, name: str, states: States) -> Array:
         if self._bytes > _REMEMBERED_BYTES:
             self._bytes, self._known = 0, {kind: {} for kind in self._known}
         known = self._known[name]
@@ -64,7 +64,7 @@ class States:
     def __len__(self) -> int:
         return len(self.observations)
 
-    def take(self, numbers: Array) -> "States":
+    def take(self, numbers: Array) -> States:
         return States(
             self._features, [self.observations[i] for i in numbers], [self.keys[i] for i in numbers]
         )

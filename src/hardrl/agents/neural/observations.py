@@ -58,7 +58,9 @@ class ObjectRows(Rows):
         return super().differ(self.inputs(rows), self.inputs(others))
 
     def simulate(self, rows: Array, actions: Array) -> tuple[Array, Array, Array]:
-        successors, rewards, ended = zip(*map(self.task.simulate, rows, actions.tolist()), strict=True)
+        successors, rewards, ended = zip(
+            *map(self.task.simulate, rows, actions.tolist(), strict=True), strict=True
+        )
         return self.of_list(list(successors)), np.array(rewards, float), np.array(ended, bool)
 
 

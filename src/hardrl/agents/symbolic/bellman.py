@@ -1,6 +1,5 @@
 """Algorithms 1 and 2 of Pinon, Jungers and Delvenne: sample from a set of value functions, and prune it."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -12,7 +11,7 @@ from hardrl.agents.symbolic.implicit import learn_implicit
 from hardrl.agents.symbolic.listed import as_universal, checked_functions, learn_listed
 from hardrl.agents.symbolic.memory import DEFAULT_MEMORY, check_memory
 from hardrl.errors import InputError
-from hardrl.options import real_number
+from hardrl.options import real_number, signature_of
 from hardrl.tasks.priors.keys import KeyPrior, UniversalFunction, ValueFunction
 from hardrl.tasks.task import Task
 from hardrl.types import Policy
@@ -52,7 +51,7 @@ def _check_fits(prior: KeyPrior, weight: float, n: int) -> None:
 
 def _check_signature(name: str, function: Callable[..., int], arguments: tuple[str, ...]) -> None:
     try:
-        inspect.signature(function).bind(*arguments)
+        signature_of(function).bind(*arguments)
     except TypeError as error:
         raise InputError(f"{name} calls each function as v({', '.join(arguments)}): {error}") from None
     except ValueError:  # Some built-in functions have no signature.

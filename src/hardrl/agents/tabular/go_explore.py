@@ -25,11 +25,11 @@ class _Cell:
 
     key: int
     score: float = -math.inf
-    parent: "_Cell | None" = None
+    parent: _Cell | None = None
     action: int = 0
     visits: int = 0
 
-    def offer(self, score: float, parent: "_Cell", action: int) -> None:
+    def offer(self, score: float, parent: _Cell, action: int) -> None:
         if score > self.score:
             self.score, self.parent, self.action = score, parent, action
 

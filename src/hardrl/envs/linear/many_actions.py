@@ -159,7 +159,7 @@ def _draw_vectors(rng: np.random.Generator, count: int, width: int) -> Array:
 def _checked_vectors(given: ArrayLike) -> Array:
     try:
         vectors = np.array(given, np.float64, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         vectors = np.empty(0)
     if vectors.ndim != 2 or not 3 <= len(vectors) <= _MOST_ACTIONS + 1:
         raise InputError(

@@ -30,10 +30,8 @@ TOTALS = _record(
 # success, and `hits` its right keys. `over` is 0, LOST or WON. In the log, `streak` counts the finished
 # episodes in a row that end with this one, up to a window, and `streak_regret` sums their rounded regrets.
 LOST, WON = 1, 2
-EPISODE = np.dtype(
-    [("begun", "i2"), ("over", "i2"), ("streak", "i4")]  # Narrow, so that an episode fills one cache line.
-    + _record("number length trace hits streak_regret", "regret reward").descr
-)
+_NARROW = [("begun", "i2"), ("over", "i2"), ("streak", "i4")]  # So that an episode fills one cache line.
+EPISODE = np.dtype(_NARROW + _record("number length trace hits streak_regret", "regret reward").descr)
 LAYOUT = np.dtype([("totals", TOTALS, 1), ("log", EPISODE, LOG_LENGTH), ("curve", "f8", (_CURVE_LENGTH, 4))])
 
 

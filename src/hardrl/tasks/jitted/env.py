@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +17,7 @@ from hardrl.tasks.jitted.host import Host
 from hardrl.tasks.jitted.layout import OBSERVATIONS, REWARD, TERMINATED, TRUNCATED, WON
 from hardrl.types import Observation, Space
 
-Info: TypeAlias = dict[str, object]
+type Info = dict[str, object]
 
 
 @struct.dataclass

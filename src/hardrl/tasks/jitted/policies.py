@@ -1,10 +1,9 @@
 """A policy that was trained on a gymnax environment, as one that a Gymnasium environment can play."""
 
-import inspect
-
 import jax
 import jax.numpy as jnp
 
+from hardrl.options import signature_of
 from hardrl.tasks.jitted import spaces
 from hardrl.types import Function, Observation, Policy, Space
 
@@ -27,7 +26,7 @@ def gymnasium_policy(policy: Function, space: Space, seed: int) -> Policy:
 
 def _needs_two(policy: Function) -> bool:
     try:
-        inspect.signature(policy).bind(None)
+        signature_of(policy).bind(None)
     except TypeError:
         return True
     except ValueError:  # It has no signature.

@@ -42,7 +42,7 @@ def flat_floats(space: Space, observation: Observation) -> Array:
     if isinstance(space, spaces.Dict) and isinstance(observation, dict):
         return np.concatenate([flat_floats(part, observation[name]) for name, part in space.items()])
     if isinstance(space, spaces.Tuple) and isinstance(observation, tuple | list):
-        return np.concatenate(list(map(flat_floats, space, observation)))
+        return np.concatenate(list(map(flat_floats, space, observation, strict=True)))
     return _floats(observation).ravel()
 
 
@@ -57,7 +57,7 @@ def unflatten(space: gymnax_spaces.Space, row: jax.Array) -> Observation:
     if isinstance(space, gymnax_spaces.Box):
         return row.reshape(space.shape)
     ends = np.cumsum([flat_size(part) for part in _parts(space)])
-    members = tuple(map(unflatten, _parts(space), jnp.split(row, ends[:-1])))
+    members = tuple(map(unflatten, _parts(space), jnp.split(row, ends[:-1]), strict=True))
     return dict(zip(space.spaces, members, strict=True)) if isinstance(space, gymnax_spaces.Dict) else members
 
 

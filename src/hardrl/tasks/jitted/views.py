@@ -29,7 +29,7 @@ class GymnaxViews:
         counter: Counter,
         noise_seed: int,
         on_batch: Callable[[int], None],
-    ) -> "GymnaxEnv":
+    ) -> GymnaxEnv:
         require_extra("jax", "make_gymnax")
         from hardrl.tasks.jitted import spaces
         from hardrl.tasks.jitted.env import GymnaxEnv
@@ -59,7 +59,7 @@ class GymnaxViews:
         try:
             try:
                 yield
-            except (Exception, Stop):
+            except Exception, Stop:
                 with suppress(Exception):
                     self._wait()
                 raise

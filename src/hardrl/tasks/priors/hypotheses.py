@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from hardrl.envs.linear.locks import draw_kinds
 from hardrl.envs.structured import feature_selection as selection
 from hardrl.envs.structured.feature_selection import FeatureSelection
 from hardrl.errors import InputError
-
-Member = TypeVar("Member")
 
 _RIVALS, _RIVAL_DECODERS = 63, 3
 _MOST_SIGNS = 12
@@ -94,5 +91,5 @@ def _instances(rng: np.random.Generator) -> list[int]:
     return rng.integers(2**31, size=_RIVALS).tolist()
 
 
-def _shuffled(members: Sequence[Member], rng: np.random.Generator) -> list[Member]:
+def _shuffled[Member](members: Sequence[Member], rng: np.random.Generator) -> list[Member]:
     return [members[index] for index in rng.permutation(len(members))]

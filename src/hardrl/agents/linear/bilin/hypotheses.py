@@ -50,7 +50,7 @@ def as_hypothesis(member: object, task: Task, start: States, planner: MixturePla
 def _vector(name: str, given: object, length: int) -> Array:
     try:
         vector = np.array(given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         vector = np.zeros(0)
     if vector.shape != (length,) or not np.isfinite(vector).all():
         raise InputError(f"a hypothesis's {name} must be {length} finite numbers, not {given!r:.40}")
