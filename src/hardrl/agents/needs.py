@@ -58,7 +58,7 @@ def check_pairing(agent: Function, task: Task, options: Options) -> None:
         agent.check(task, **options)
 
 
-def require[Capable](agent: str, task: Task, kind: Callable[...], *names: str) -> Capable:
+def require[Capable](agent: str, task: Task, kind: Callable[..., Capable], *names: str) -> Capable:
     """`task` as the type `kind`, or a refusal that lists what it lacks of that and of `names`."""
     offered = set(task.offers)
     if "discrete actions" in names and _counts_from_zero(task.action_space):
