@@ -12,9 +12,19 @@ from hardrl.sat.cnf import Cnf, check_size, offsets_of
 
 
 def aggregate(parts: Iterable[Cnf], index_lists: Iterable[ArrayLike] | None = None) -> Cnf:
-    """The conjunction of `parts`, with variable i of part k renamed to `index_lists[k][i - 1]`.
+    """Join formulas over disjoint variables into one, which holds if all of them do.
 
-    The lists must be disjoint and cover 1..n; the default is `keys_first`. Clauses keep their order.
+    Args:
+        parts: One or more formulas. Their clauses keep their order.
+        index_lists: New numbers for the variables: variable i of part k becomes `index_lists[k][i - 1]`. The
+            lists must be disjoint and cover 1 to n. By default variable 1 of part k becomes k, and the others
+            follow part by part.
+
+    Returns:
+        The joined `Cnf`.
+
+    Raises:
+        InputError: There is no part, or the lists do not fit the parts.
     """
     parts = list(parts)
     if not parts or not all(isinstance(part, Cnf) for part in parts):

@@ -20,10 +20,26 @@ _CLAUSES_AT_ONCE = 4096
 
 
 class Cnf:
-    """An immutable formula that keeps its clauses as written.
+    """An immutable formula in conjunctive normal form, with n variables and m clauses.
 
-    Literal v says that variable v is true and -v that it is false, counting from 1. Clause j is
-    `literals[offsets[j]:offsets[j + 1]]`. `name` labels the formula in messages and is no part of its value.
+    It keeps its clauses as written, with duplicates, tautologies and empty clauses. Iterating gives them as
+    lists, and `len` counts them. Formulas compare, hash and pickle by content. The limits are 50 million
+    variables, 100 million clauses and 500 million literals.
+
+    Args:
+        clauses: Lists of literals. Literal v says that variable v is true and -v that it is false, counting
+            from 1.
+        num_vars: The number of variables, by default the highest one used. Unused variables are free.
+        name: A label for messages, such as the file's name. It plays no part in equality.
+
+    Attributes:
+        num_vars: The number of variables.
+        literals: All literals in a row, as a read-only int32 array.
+        offsets: A read-only int64 array [m + 1]. Clause j is `literals[offsets[j]:offsets[j + 1]]`.
+        name: The label, or `""`.
+
+    Raises:
+        InputError: A literal is 0, no integer or above `num_vars`, or the formula is past the limits.
     """
 
     __slots__ = ("_content", "literals", "name", "num_vars", "offsets")
@@ -43,7 +59,17 @@ class Cnf:
     def from_arrays(
         cls, literals: ArrayLike, offsets: ArrayLike, num_vars: int | None = None, name: str = ""
     ) -> Cnf:
-        """The formula with a copy of these flat arrays."""
+        """Build a formula from flat arrays, which it copies.
+
+        Args:
+            literals: All literals in a row.
+            offsets: Where each clause starts, and where the last one ends.
+            num_vars: The number of variables, by default the highest one used.
+            name: A label for messages.
+
+        Returns:
+            The formula.
+        """
         flat, bounds = _integer_vector("literals", literals), _integer_vector("offsets", offsets)
         if not len(bounds) or bounds[0] != 0 or bounds[-1] != len(flat) or (bounds[1:] < bounds[:-1]).any():
             raise InputError(f"offsets must rise from 0 to the number of literals, {len(flat):,}")
@@ -65,10 +91,15 @@ class Cnf:
 
     @property
     def num_clauses(self) -> int:
+        """The number of clauses."""
         return len(self.offsets) - 1
 
     def digest(self) -> str:
-        """A hash of the variable count and the clauses that is the same in every process."""
+        """Identify the formula in a way that is the same in every process.
+
+        Returns:
+            The SHA-256 of the variable count and the clauses, in hexadecimal.
+        """
         num_vars, flat, bounds = self._content
         digest = hashlib.sha256(b"%d %d\n" % (num_vars, self.num_clauses))
         digest.update(bounds)
@@ -76,11 +107,25 @@ class Cnf:
         return digest.hexdigest()
 
     def satisfied_by(self, assignment: ArrayLike) -> bool:
-        """Whether every clause holds under `assignment`, bool [n]."""
+        """Check an assignment.
+
+        Args:
+            assignment: Each variable's value, bool [n].
+
+        Returns:
+            Whether every clause holds.
+        """
         return bool(self.clauses_satisfied_by(assignment).all())
 
     def clauses_satisfied_by(self, assignment: ArrayLike) -> NDArray[np.bool_]:
-        """bool [m]."""
+        """Check an assignment clause by clause.
+
+        Args:
+            assignment: Each variable's value, bool [n].
+
+        Returns:
+            Whether each clause holds, bool [m].
+        """
         values = np.asarray(assignment)
         if values.shape != (self.num_vars,) or not ((values == 0) | (values == 1)).all():
             raise InputError(f"an assignment must hold {self.num_vars:,} values, each True or False")

@@ -37,10 +37,20 @@ _CLAUSES_AT_ONCE = 2**16
 
 
 def read_dimacs(path: FilePath) -> Cnf:
-    """Read a DIMACS CNF file, which is compressed if its name ends in .gz, .xz, .lzma or .bz2.
+    """Read a DIMACS CNF file, in memory that follows the formula's size and not the text's.
 
-    Warns if the file holds more than its header declares, and refuses it if it holds fewer clauses.
-    The name `-` stands for standard input.
+    It gives an `InputWarning` if the file holds more clauses or variables than its header declares.
+
+    Args:
+        path: The file, which is compressed if its name ends in .gz, .xz, .lzma or .bz2. The name `-` stands
+            for standard input.
+
+    Returns:
+        The formula, as a `Cnf` that bears the file's name.
+
+    Raises:
+        InputError: The file cannot be read, has another format, holds fewer clauses than it declares, or
+            unpacks to more than 8 GB. The message names the file, the line and the cause.
     """
     location, parser = as_path(path), Parser()
     source = "standard input" if location == STANDARD_STREAM else location
@@ -61,7 +71,17 @@ def read_dimacs(path: FilePath) -> Cnf:
 
 
 def write_dimacs(formula: Cnf, path: FilePath, comments: Iterable[str] = ()) -> None:
-    """Write `formula`, compressed as the name's suffix says. If this fails, an existing file is untouched."""
+    """Write a DIMACS CNF file. An existing file is replaced only once the new one is complete.
+
+    Args:
+        formula: The `Cnf` to write.
+        path: The file, which is compressed if its name ends in .gz, .xz, .lzma or .bz2. The name `-` stands
+            for standard output.
+        comments: Lines of text to put above the header.
+
+    Raises:
+        InputError: The file cannot be written.
+    """
     if not isinstance(formula, Cnf):
         raise InputError(f"write_dimacs takes a Cnf and then a path, not {formula!r:.60}")
     target = as_path(path)

@@ -10,7 +10,17 @@ _PLANTED_CLAUSES_PER_VARIABLE = 4
 
 
 def random_cnf(num_vars: int, num_clauses: int, rng: np.random.Generator, width: int = 3) -> Cnf:
-    """Independent uniform clauses, each over `width` distinct variables."""
+    """Draw a formula of independent uniform clauses.
+
+    Args:
+        num_vars: The number of variables, at least `width`.
+        num_clauses: The number of clauses.
+        rng: The source of randomness.
+        width: How many distinct variables each clause has.
+
+    Returns:
+        The formula.
+    """
     width = limits.whole_number("width", width)
     num_vars = limits.whole_number(
         f"num_vars for clauses of width {width}", num_vars, width, limits.VARIABLES
@@ -22,10 +32,17 @@ def random_cnf(num_vars: int, num_clauses: int, rng: np.random.Generator, width:
 
 
 def unique_solution_cnf(num_vars: int, rng: np.random.Generator) -> tuple[Cnf, NDArray[np.bool_]]:
-    """A random 3-CNF with exactly one solution, and that solution, bool [n].
+    """Draw a 3-CNF with exactly one solution. It calls a solver, so it suits a few hundred variables.
 
     It starts as 4n clauses that a planted solution satisfies. Each rival solution that a solver finds is then
     cut off by one more clause. Below three variables, clauses hold all n.
+
+    Args:
+        num_vars: The number of variables n.
+        rng: The source of randomness.
+
+    Returns:
+        The formula, and its solution, bool [n].
     """
     from hardrl.sat.solver import Solver
 

@@ -1,4 +1,8 @@
-"""The sub-problems of an aggregate. Each has a key: a variable with exactly one extendable value."""
+"""The sub-problems of an aggregate. Each has a key: a variable with exactly one extendable value.
+
+Attributes:
+    LOCK: The `KeyedPart` (h ∨ y)(h ∨ ¬y), in which only the key h matters.
+"""
 
 import functools
 from dataclasses import dataclass, field
@@ -20,7 +24,12 @@ _RANDOM_LEAST_SOLUTIONS = 8
 
 @dataclass(frozen=True)
 class KeyedPart:
-    """A formula in which variable 1 has the same value in every solution, and one `solution`, bool [n]."""
+    """A formula whose variable 1, the key, has the same value in every solution.
+
+    Attributes:
+        formula: The `Cnf`.
+        solution: One of its solutions, bool [n].
+    """
 
     formula: Cnf
     solution: NDArray[np.bool_] = field(compare=False)
@@ -33,11 +42,19 @@ class KeyedPart:
         object.__setattr__(self, "solution", solution)
 
     def negated(self) -> KeyedPart:
-        """The same part with the other value of the key."""
+        """Negate the key.
+
+        Returns:
+            The same part with the other value of the key.
+        """
         return self._negation
 
     def count_solutions(self) -> int | None:
-        """The number of solutions, or None if there are more than `COUNT_LIMIT`."""
+        """Count the part's solutions.
+
+        Returns:
+            Their number, or None if there are more than 100,000.
+        """
         return _count_solutions((self if self.solution[0] else self.negated()).formula)
 
     @functools.cached_property
@@ -56,7 +73,14 @@ LOCK = KeyedPart(Cnf([[1, 2], [1, -2]], name="lock"), np.array([True, False]))
 
 
 def random_part(rng: np.random.Generator) -> KeyedPart:
-    """A random 3-CNF of 6 variables and 12 clauses, given that it has a backbone and 8 or more solutions."""
+    """Draw a 3-CNF of 6 variables and 12 clauses that has a backbone and at least 8 solutions.
+
+    Args:
+        rng: The source of randomness.
+
+    Returns:
+        A `KeyedPart` whose key is a backbone variable.
+    """
     n, m, draws = _RANDOM_VARIABLES, _RANDOM_CLAUSES, 32
     assignments = _assignments(n)
     while True:
@@ -73,7 +97,18 @@ def random_part(rng: np.random.Generator) -> KeyedPart:
 
 @functools.lru_cache(maxsize=256)
 def keyed(formula: Cnf) -> KeyedPart:
-    """`formula` with its lowest backbone variable moved to the front, or behind a lock if it has none."""
+    """Give your own formula a key, so that it can be a part of `aggregate`.
+
+    Args:
+        formula: A satisfiable formula.
+
+    Returns:
+        A `KeyedPart` with the lowest backbone variable moved to the front, or with a lock in front if there
+        is no backbone.
+
+    Raises:
+        InputError: The formula is unsatisfiable.
+    """
     from hardrl.sat.solver import solution_and_backbone  # Locks and random parts need no solver.
 
     solution, backbone = solution_and_backbone(formula)

@@ -17,11 +17,19 @@ _SECONDS_BEFORE_LISTING = 0.1
 
 
 class PrefixOracle:
-    """Exact answers about prefixes, int8 [B, n]: -1 is false, +1 is true, and the first 0 ends the prefix.
+    """Says exactly which prefixes extend to a solution: V* and Q* of setting the variables in order.
 
-    A solver answers at first, and the time that it takes is matched by time spent on listing solutions. Once
-    each independent component's solutions are listed, a look-up answers instead. If one component has more
-    than `limit`, the solver stays. Only the speed depends on this, never an answer.
+    A solver answers at first, and after 0.1 seconds the time that it takes is matched by time spent on
+    listing solutions. Once each independent component's solutions are listed, a look-up answers instead. Only
+    the speed depends on this, never an answer. A copy starts afresh.
+
+    Args:
+        formula: The formula.
+        limit: The most solutions of one component to list. Past that, or past 64 MiB of lists, the solver
+            stays.
+
+    Attributes:
+        formula: The formula.
     """
 
     def __init__(self, formula: Cnf, limit: int = 100_000) -> None:
@@ -34,18 +42,36 @@ class PrefixOracle:
         self._seconds_to_list = -_SECONDS_BEFORE_LISTING
 
     def extendable(self, prefixes: ArrayLike) -> NDArray[np.bool_]:
-        """Whether some solution extends each prefix, [B]."""
+        """Ask which prefixes some solution extends.
+
+        Args:
+            prefixes: A batch, int8 [B, n], in which -1 is false, +1 is true, and the first 0 ends the prefix.
+
+        Returns:
+            An answer for each, bool [B].
+        """
         answers = self._answer(self._checked(prefixes), children=False)
         return answers[:, 0] | answers[:, 1]
 
     def extendable_children(self, prefixes: ArrayLike) -> NDArray[np.bool_]:
-        """The same with the next variable false and true, [B, 2]. A full assignment has no children."""
+        """Ask which values of the next variable some solution extends.
+
+        Args:
+            prefixes: A batch, as for `extendable`.
+
+        Returns:
+            The answers for false and for true, bool [B, 2]. A full assignment has no children.
+        """
         rows = self._checked(prefixes)
         has_children = (rows[:, -1:] == 0).any(axis=1, keepdims=True)
         return self._answer(rows, children=True) & has_children
 
     def list_solutions(self) -> bool:
-        """Do all the listing now, and say whether look-ups answer from here on."""
+        """Do all the listing now.
+
+        Returns:
+            Whether the lists fitted, so that look-ups answer from here on.
+        """
         while not self._listing_ended:
             self._list_one_slice()
         return self._table is not None

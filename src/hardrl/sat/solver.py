@@ -17,7 +17,11 @@ _SLICE_PROPAGATIONS = 4_000_000
 
 
 class Solver:
-    """An incremental SAT solver that Ctrl-C can stop, and that stays usable afterwards."""
+    """An incremental SAT solver, on MiniSat, that Ctrl-C can stop and that stays usable afterwards.
+
+    Args:
+        formula: The clauses to start with, and the number of variables.
+    """
 
     def __init__(self, formula: Cnf) -> None:
         self._num_vars = formula.num_vars
@@ -25,14 +29,33 @@ class Solver:
         self._renew_budget()
 
     def solve(self, assumptions: Iterable[int] = ()) -> NDArray[np.bool_] | None:
-        """A solution, bool [n], in which the assumed literals hold, or None."""
+        """Look for a solution.
+
+        Args:
+            assumptions: Literals that must hold, in this call only.
+
+        Returns:
+            A solution, bool [n], or None if there is none.
+        """
         return self._solution() if self.satisfiable(self._checked(assumptions)) else None
 
     def add_clause(self, clause: Iterable[int]) -> None:
+        """Add a clause for all later calls.
+
+        Args:
+            clause: Literals over the formula's variables.
+        """
         self._backend.add_clause(self._checked(clause))
 
     def satisfiable(self, assumptions: list[int]) -> bool:
-        """As `solve`, for tight loops: it builds no solution and trusts the literals to be in range."""
+        """Decide as `solve` does, for tight loops: it builds no solution and does not check the literals.
+
+        Args:
+            assumptions: Literals that must hold, in this call only.
+
+        Returns:
+            Whether there is a solution.
+        """
         while (answer := self._solve_slice(assumptions)) is None:
             pass
         return answer
@@ -75,12 +98,29 @@ class Solver:
 
 
 def solve(formula: Cnf) -> NDArray[np.bool_] | None:
-    """One solution, bool [n], or None if there is none."""
+    """Look for a solution of a formula.
+
+    Args:
+        formula: The formula.
+
+    Returns:
+        One solution, bool [n], or None if there is none.
+    """
     return Solver(formula).solve()
 
 
 def backbone(formula: Cnf) -> list[int]:
-    """The literals that hold in every solution, by rising variable."""
+    """Find the literals that hold in every solution.
+
+    Args:
+        formula: A satisfiable formula.
+
+    Returns:
+        Those literals, by rising variable.
+
+    Raises:
+        InputError: The formula is unsatisfiable.
+    """
     return list(solution_and_backbone(formula)[1])
 
 
@@ -111,7 +151,15 @@ def _forced(solver: Solver, candidates: NDArray[np.integer]) -> Iterator[int]:
 
 
 def count_solutions(formula: Cnf, limit: int) -> int | None:
-    """The number of solutions, or None if there are more than `limit`. Unused variables are free."""
+    """Count a formula's solutions. Unused variables are free.
+
+    Args:
+        formula: The formula.
+        limit: The most solutions to count.
+
+    Returns:
+        Their number, or None if there are more than `limit`.
+    """
     limit, count = limits.whole_number("limit", limit, 0), 0
     for batch in solution_batches(formula):
         count += len(batch)
@@ -121,7 +169,15 @@ def count_solutions(formula: Cnf, limit: int) -> int | None:
 
 
 def solutions(formula: Cnf, limit: int) -> NDArray[np.bool_] | None:
-    """Every solution in lexicographic order, bool [k, n], or None if there are more than `limit`."""
+    """List a formula's solutions.
+
+    Args:
+        formula: The formula.
+        limit: The most solutions to list.
+
+    Returns:
+        Every solution in lexicographic order, bool [k, n], or None if there are more than `limit`.
+    """
     count = count_solutions(formula, limit)  # Counting first spends no memory on a list that is too long.
     if count is None:
         return None

@@ -10,10 +10,16 @@ from hardrl.sat.cnf import Cnf, check_size
 
 
 def to_three_cnf(formula: Cnf) -> Cnf:
-    """A formula with at most three literals a clause, whose solutions match those of `formula` one to one.
+    """Rewrite a formula with at most three literals a clause.
 
-    The original variables come first. A wider clause (a ∨ b ∨ rest) becomes (y ∨ rest) with a new variable
-    y ↔ a ∨ b, again and again, so the original variables determine the new ones.
+    The original variables come first. A wider clause (a ∨ b ∨ rest) becomes (y ∨ rest) with a new variable y
+    ↔ a ∨ b, again and again, so the original variables determine the new ones.
+
+    Args:
+        formula: The formula.
+
+    Returns:
+        A formula whose solutions match those of `formula` one to one.
     """
     added = int(np.maximum(np.diff(formula.offsets) - 3, 0).sum())
     if not added:

@@ -30,9 +30,27 @@ def _check(task: Task, *, bonus: float, staleness: float) -> None:
 def lsvi_ucb(task: ActionFeatureTask, *, bonus: float = 0.1, staleness: float = 0.1) -> Policy:
     """Least-squares value iteration with a bonus; it needs a linear MDP, not merely a linear Q*.
 
-    All targets are computed anew once the steps since the last fit have squared widths that sum to
-    `staleness` at some level (Wang, Zhou and Gu, 2021). With 0, that is after every episode.
-    Where the task declares stationary dynamics, the levels share their data, unless features differ by level.
+    At each level it regresses r + V(s′) on φ, and adds a bonus for u = φᵀΛ⁻¹φ, where Λ is Σφφᵀ with a slight
+    ridge:
+
+        Q = w·φ + (high − low)·(√(L·u) + L·u),    L = bonus · ln(2 + episodes)
+
+    Where the task declares stationary dynamics, the levels pool their data, unless features differ by level.
+
+    Args:
+        task: It must have discrete actions and offer `action_features`, stacked by level or not. Its
+            `return_range`, from low to high, must hold every return.
+        bonus: Scales L, from 0 to 10⁹.
+        staleness: It fits again once the u of the steps since the last fit sum to this at some level (Wang,
+            Zhou and Gu, 2021). 0 fits after every episode.
+
+    Returns:
+        The greedy policy of its fit, without any bonus.
+
+    Records:
+        fits: How often it fitted.
+        value_estimate: Its estimate of the start's value.
+        pooled: True if the levels shared their data.
     """
     env = task.make_env()
     with _THREAD_POOLS.limit(limits=1):

@@ -19,13 +19,20 @@ _LEAST_GAIN = 1 + 1e-9  # a smaller gain in volume may be rounding, and swaps co
 
 
 def barycentric_spanner(features: ArrayLike, tolerance: float = 1.05) -> tuple[Array, Array]:
-    """Row indices `landmarks` [r] and `coefficients` [N, r], with
+    """Pick a few rows of a matrix, the landmarks, of which every row is a combination with small weights.
 
-        features = coefficients @ features[landmarks],    |coefficients| ≤ tolerance.
+        features = coefficients @ features[landmarks],    |coefficients| ≤ tolerance
 
-    Replacing landmark j by row i multiplies the landmarks' volume by |coefficients[i, j]|, so swaps
-    end once no coefficient exceeds the tolerance (Awerbuch and Kleinberg, 2004). The rank r does not depend
-    on the columns' units.
+    Replacing landmark j by row i multiplies the landmarks' volume by `abs(coefficients[i, j])`, so swaps end
+    once no coefficient exceeds the tolerance (Awerbuch and Kleinberg, 2004). The rank r is found with each
+    column scaled to a largest entry of 1, and ignores directions below 10⁻⁹ of the largest.
+
+    Args:
+        features: A real matrix [N, d]. It needs memory for about three copies.
+        tolerance: The bound on the coefficients, at least 1. A larger one takes fewer swaps.
+
+    Returns:
+        The row indices `landmarks` [r], and `coefficients` [N, r].
     """
     bound = max(real_number("tolerance", tolerance, least=1), _LEAST_GAIN)
     columns = _independent_columns(_checked_matrix(features))

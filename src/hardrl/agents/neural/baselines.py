@@ -44,7 +44,28 @@ def ppo(
     net_arch: Sequence[int] = (64, 64),
     **more: object,
 ) -> Policy:
-    """Proximal policy optimisation, from Stable-Baselines3."""
+    """Proximal policy optimisation, from Stable-Baselines3.
+
+    Args:
+        task: Any task whose observations have a fixed size.
+        observation: The view's `observation`, as in `assign`: `"assignment"` hides the status of the clauses.
+            None keeps the family's.
+        reward: The view's `reward`: `"clauses"` charges for each clause as it is falsified. None keeps the
+            family's.
+        goal: The view's `goal`, `"state"` or `"clauses"`. None keeps the family's.
+        n_envs: How many copies of the environment step together.
+        n_steps: The steps of each copy in a rollout. The default is 2H, cut so that a rollout fits 256 MiB.
+        batch_size: The steps in a minibatch, at least 2. The default is a quarter of a rollout.
+        n_epochs: The passes over each rollout.
+        learning_rate: The optimiser's step size.
+        ent_coef: The weight of the entropy bonus.
+        gamma: The discount, from 0 to 1. The default is max(0.99, 1 − 1/H).
+        net_arch: The widths of the hidden layers.
+        **more: Any other keyword of the library's `PPO`, except `env` and `seed`.
+
+    Returns:
+        The greedy policy, which expects observations made with `task.env_options`.
+    """
     return _train("ppo", **locals())
 
 
@@ -67,7 +88,30 @@ def dqn(
     net_arch: Sequence[int] = (64, 64),
     **more: object,
 ) -> Policy:
-    """Deep Q-learning, from Stable-Baselines3."""
+    """Deep Q-learning, from Stable-Baselines3.
+
+    Args:
+        task: It must have discrete actions, and observations of a fixed size.
+        observation: The view's `observation`, as in `assign`: `"assignment"` hides the status of the clauses.
+            None keeps the family's.
+        reward: The view's `reward`: `"clauses"` charges for each clause as it is falsified. None keeps the
+            family's.
+        goal: The view's `goal`, `"state"` or `"clauses"`. None keeps the family's.
+        n_envs: How many copies of the environment step together. Each decides by itself whether to explore.
+        train_freq: The steps of all `n_envs` copies between updates.
+        batch_size: The transitions in an update, at least 2.
+        learning_rate: The optimiser's step size.
+        learning_starts: The random steps before the first update. The default is 4H.
+        buffer_size: The steps that the replay buffer holds. The default is the whole budget, cut to 256 MiB.
+        target_update_interval: The steps between copies to the target network.
+        exploration_final_eps: The probability ε of a random action, from 0 to 1. It is also the initial ε.
+        gamma: The discount, from 0 to 1. The default is max(0.98, 1 − 1/H).
+        net_arch: The widths of the hidden layers.
+        **more: Any other keyword of the library's `DQN`, except `env` and `seed`.
+
+    Returns:
+        The greedy policy, which expects observations made with `task.env_options`.
+    """
     return _train("dqn", **locals())
 
 
@@ -93,7 +137,41 @@ def her(
     net_arch: Sequence[int] = (128,),
     **more: object,
 ) -> Policy:
-    """Deep Q-learning with hindsight experience replay and imitation, on Stable-Baselines3."""
+    """Deep Q-learning with hindsight experience replay and imitation, on Stable-Baselines3.
+
+    Relabelling shows only actions that reached their goal, so the Bellman error alone does not rank the other
+    actions lower. The imitation term does.
+
+    Args:
+        task: It must have discrete actions and goals. Your own environment needs a Dict of `observation`,
+            `achieved_goal` and `desired_goal`, and a batched `compute_reward`.
+        observation: The view's `observation`, as in `assign`: `"assignment"` hides the status of the clauses.
+            None keeps the family's.
+        reward: The view's `reward`: `"clauses"` charges for each clause as it is falsified. None keeps the
+            family's.
+        goal: The view's `goal`, `"state"` or `"clauses"`. None keeps the family's, or takes `"state"` if the
+            family has this option and sets no goal.
+        goal_selection_strategy: Where in an episode a new goal comes from: `"final"`, `"future"` or
+            `"episode"`.
+        n_sampled_goal: The relabelled transitions for each real one.
+        imitation: The weight of −log softmax Q(s, ·, g)[a] on relabelled transitions. 0 gives plain HER.
+        n_envs: How many copies of the environment step together. Each decides by itself whether to explore.
+        train_freq: The steps of all `n_envs` copies between updates.
+        batch_size: The transitions in an update, at least 2.
+        learning_rate: The optimiser's step size.
+        learning_starts: The random steps before the first update. The default is 4H episodes of H steps, and
+            at most a quarter of the budget.
+        buffer_size: The steps that the replay buffer holds. The default is the whole budget, cut to 256 MiB,
+            but with room for two episodes of each copy.
+        target_update_interval: The steps between copies to the target network.
+        exploration_final_eps: The probability ε of a random action, from 0 to 1. It is also the initial ε.
+        gamma: The discount, from 0 to 1. The default is max(0.98, 1 − 1/H).
+        net_arch: The widths of the hidden layers.
+        **more: Any other keyword of the library's `DQN`, except `env` and `seed`.
+
+    Returns:
+        The greedy policy, which expects observations made with `task.env_options`.
+    """
     return _train("her", **locals())
 
 

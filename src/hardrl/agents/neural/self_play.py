@@ -31,8 +31,26 @@ def alphazero(
 ) -> Policy:
     """Tree search through the simulator, guided by a network that is trained on its own searches.
 
-    Each of `n_envs` games makes `simulations` descents before every move. A position is trained on
-    `replay_ratio` times on average, so `replay_ratio=0` leaves the search with an untrained network.
+    Each move is drawn in proportion to the visits of a search, and the network learns those visits and the
+    return that followed. A search picks the action with the largest Q(a)/D + c·P(a)·√(1 + ΣN) / (1 + N(a)).
+    There P is the network's prior, N counts visits, Q is the mean return, and D is the spread of Q at the
+    node. A search simulates each edge once, so on a stochastic family it plans on one sampled outcome.
+
+    Args:
+        task: It must have discrete actions and offer `simulate`. Give view options to the family, as in
+            `aggregate,reward=clauses`.
+        simulations: The descents before each move. The subtree under the move is kept.
+        n_envs: How many games are played at once. Their leaves are simulated and evaluated as one batch.
+        c_puct: The c above.
+        root_noise: The share of Dirichlet noise in the root's prior, from 0 to 1.
+        learning_rate: The optimiser's step size.
+        batch_size: The positions in an update, at least 2.
+        replay_ratio: How often a position is trained on, on average. 0 leaves the network untrained.
+        buffer_size: The positions that are kept. The default is 256H, cut to 256 MiB.
+        net_arch: The widths of the hidden layers.
+
+    Returns:
+        The network's greedy policy.
     """
     options = {name: value for name, value in locals().items() if name != "task"}
     from hardrl.agents.neural.games import train

@@ -19,11 +19,18 @@ _TAKE_RESET_MASKS = (CountedVectorEnv, ProblemVectorEnv, SyncVectorEnv, AsyncVec
 
 
 class Sb3VecEnv(VecEnv):
-    """`PPO("MlpPolicy", Sb3VecEnv(task.make_vec(8)))`.
+    """A vector environment for Stable-Baselines3: `PPO("MlpPolicy", Sb3VecEnv(task.make_vec(8)))`.
 
     Stable-Baselines3 expects a copy to restart in the step that ends its episode. Under the autoreset modes
     that do not, the adapter restarts it with a `reset_mask`, so all three give the same transitions.
-    The copies share their attributes and methods, which are those of the vector environment.
+    `get_attr` and `env_method` reach the vector environment, and `set_attr` is refused. Wrap it in
+    `VecMonitor` for episode statistics.
+
+    Args:
+        envs: A Gymnasium vector environment, such as `task.make_vec(8)`.
+
+    Raises:
+        InputError: `envs` has next-step autoreset, and is not known to be able to restart a single copy.
     """
 
     def __init__(self, envs: VectorEnv) -> None:

@@ -68,7 +68,18 @@ class _Archive:
 def go_explore(task: Task) -> Policy:
     """Returns to the least visited state that it knows, and explores at random from there.
 
-    The policy returned repeats its best episode.
+    This is the exploration phase of Go-Explore (Ecoffet and others, 2021). A cell is an observation at one
+    level, and the archive keeps the best-paid way to each. The way back counts no visits, and rewards never
+    decide which cell is next. Where steps or rewards are random, its best episode is only the luckiest.
+
+    Args:
+        task: It must have discrete actions.
+
+    Returns:
+        A policy that repeats its best episode, and takes action 0 off that route.
+
+    Records:
+        cells: How many cells the archive holds.
     """
     env, rng = task.make_env(), random.Random(task.seed)
     archive = _Archive(rng)

@@ -29,7 +29,15 @@ def _check(task: Task, *, changes: float) -> None:
 def hill_climbing(task: Task, *, changes: float = 1.0) -> Policy:
     """Changes a few actions of its best episode, and keeps the result unless the return falls.
 
-    Each of the n actions changes with probability `changes` / n, and at least one does.
+    This is the (1+1) evolutionary algorithm on a sequence of actions. It never looks at an observation to
+    choose, and never restarts. Where steps or rewards are random, its best episode is only the luckiest.
+
+    Args:
+        task: It must have discrete actions.
+        changes: Each of the n actions changes with probability `changes` / n, and at least one does.
+
+    Returns:
+        A policy that repeats its best episode, and takes action 0 off that route.
     """
     env, choices, rng = task.make_env(), count_actions(task), np.random.default_rng(task.seed)
     best = _Episode([], [], -math.inf)

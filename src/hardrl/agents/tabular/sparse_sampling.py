@@ -34,8 +34,23 @@ def _check(task: Task, *, draws: int | None, depth: int | None) -> None:
 def sparse_sampling(task: SimulatorTask, *, draws: int | None = None, depth: int | None = None) -> Policy:
     """Plans each step with a sampled tree of (actions × draws)^horizon leaves, however many states there are.
 
-    `draws` is the number of samples of each action at each node, fitted to the budget by default. `depth`
-    shortens the look-ahead. The policy plans when it first meets a state, out of the task's budget.
+    Each leaf that ends an episode counts as one. A state is decided once, and the decision is remembered.
+
+    Args:
+        task: It must have discrete actions and observations that are not `Dict` or `Tuple`, and offer
+            `simulate`.
+        draws: The samples of each action at each node, at most 10⁹. The default is the most with which half
+            the budget decides the start and 200 episodes, within 10⁶ leaves a tree. One episode with a single
+            draw then comes first, since that is exact where nothing is random.
+        depth: The steps of look-ahead, by default the horizon.
+
+    Returns:
+        A policy that plans when it first meets a state, out of the task's budget. Once that is spent, it
+        takes action 0 at new states.
+
+    Records:
+        draws: The number of draws that it used.
+        value_estimate: Its estimate of the start's value.
     """
     depth = min(int(depth or task.horizon), task.horizon)
     env = task.make_env()

@@ -46,9 +46,28 @@ def _check(task: Task, *, bonus: float) -> None:
 def ucbvi(task: Task, *, bonus: float = 0.15) -> Policy:
     """Plans optimistically in a table of the states seen; its cost is polynomial in their number.
 
-    `bonus` scales the confidence term L = bonus · ln(1 + visits of the state). The policy returned is
-    the best one in the empirical model, without any bonus. Where the task declares stationary dynamics,
-    all levels share their counts.
+    For a pair with n draws of r + V(s′), of mean m and variance σ², it plans with
+
+        Q = m + min(U − m, √(2σ²L/n) + (U − m)·L/(n + L)),    L = bonus · ln(1 + visits of the state)
+
+    U is the highest return less the reward collected on the way. An action that is untried, or tried fewer
+    than ln(visits / 10A) times, is worth U. Where the task declares stationary dynamics, all levels pool
+    their counts. Otherwise the level is part of the state.
+
+    Args:
+        task: It must have discrete actions and a known horizon, and its `return_range` must hold every
+            return.
+        bonus: Scales L, from 10⁻⁹ to 10⁹. The default is far below what the proofs need, so raise it if
+            rewards are noisier than `return_range` says.
+
+    Returns:
+        The best policy in the empirical model, without any bonus. It takes action 0 in a state that it never
+        saw.
+
+    Records:
+        states: How many states it has seen.
+        value_estimate: Its estimate of the start's value.
+        pooled: True if the levels shared their counts.
     """
     if has(task, StationaryTask):
         return pooled_ucbvi(task, bonus)
