@@ -32,7 +32,16 @@ _WIND_DOWN_SECONDS = 5.0
 
 
 class Result:
-    """The runs of a sweep and their verdicts. `print` shows its table; a notebook adds the plot."""
+    """The runs of a sweep and their verdicts. `print` shows its table; a notebook adds the plot.
+
+    Attributes:
+        runs: A DataFrame with one row a run, as in runs.csv. Its columns are `agent`, `size`, `seed`,
+            `status`, `episodes`, `steps`, `seconds` and `cap`, then the diagnostics and what the agent
+            recorded.
+        growth: A dict from each agent's label to its `Growth`. An agent with no runs is missing, and so is
+            every agent on a family that has no verdict.
+        cut_short: Whether `total_time` or Ctrl-C ended the sweep early.
+    """
 
     def __init__(self, analysis: Analysis, cut_short: bool = False) -> None:
         self.analysis, self.cut_short = analysis, cut_short
@@ -42,22 +51,57 @@ class Result:
         }
 
     def summary(self) -> dict[str, Any]:
-        """The content of summary.json."""
+        """Give the result as plain data.
+
+        Returns:
+            The content of summary.json. `agents` maps each label to the fields of its `Growth`, its
+            `diagnosis` and a summary by size, with `next_command` and `next_episodes` for an inconclusive
+            verdict. Beside it stand `comparisons`, `not_compared`, `cost`, `until`, `criterion`, `family`,
+            `size_name`, `budget`, `command`, `commands` and `versions`.
+        """
         return self.analysis.summary()
 
     def output(self, agent: str, size: int, seed: int) -> str:
-        """What that run printed."""
+        """Look up what one run printed.
+
+        Args:
+            agent: The agent's label.
+            size: The run's size.
+            seed: The run's seed, as in the column `seed`.
+
+        Returns:
+            Its output, up to the first 4,000 and the last 12,000 bytes.
+
+        Raises:
+            InputError: There is no such run.
+        """
         for run in self.analysis.record.runs:
             if run.spec[:3] == (agent, size, seed):
                 return run.output
         raise InputError(f"there is no run of {agent!r} at size {size!r} with seed {seed!r}")
 
     def compare(self, a: str, b: str) -> Comparison:
-        """The cost of agent `a` over that of `b`, on the sizes and seeds that both ran."""
+        """Compare the costs of two agents, on the sizes and seeds that both ran.
+
+        Args:
+            a: One agent's label, or the short name that the report gives it.
+            b: The other agent's.
+
+        Returns:
+            A `Comparison` of the cost of `a` over that of `b`.
+
+        Raises:
+            InputError: An agent is unknown, the two share fewer than 6 pairs of runs, or the family has no
+                verdict.
+        """
         return self.analysis.compare(a, b)
 
     def plot(self) -> Figure:
-        """The main plot, as a Matplotlib figure to edit or save."""
+        """Draw the report's main plot.
+
+        Returns:
+            A Matplotlib figure to edit or save.
+        """
         return draw_main_plot(self.analysis)
 
     def __repr__(self) -> str:
@@ -101,16 +145,49 @@ def sweep(
 ) -> Result:
     """Run each agent on each size and seed of a family, and judge how its cost grows.
 
-    `family` and each agent are a function, or a name with options as on the command line. An agent may also
-    be a `command`, and a dict of agents gives them labels. A run ends at its first success, or with
-    `until="90%/50"` once 90% of 50 episodes in a row succeeded. On your own family, `success_return` makes a
-    success of each episode whose return reaches that number, or that function of the size.
-    Without `sizes` and `seeds`, the sweep chooses the runs that decide soonest.
-    With either, it runs a grid: 20 seeds unless you say, on your sizes or else up the family's ladder.
-    With `out`, runs are stored there as they finish, a repeated call runs only what is missing, and the
-    result covers the whole folder. `timeout` bounds a run and `total_time` the sweep, in seconds.
-    `scheduler` (or `client`) is a Dask address or Client. With `set_aside`, an agent that has changed
-    since its runs were stored starts over, where the sweep would otherwise be refused.
+    Without `sizes` and `seeds`, the sweep plans itself: it chooses the runs that decide soonest, and stops
+    each agent once its verdict is safe. With either, it runs a grid of every seed at every size.
+
+    Args:
+        family: A built-in name, `file.py:function` or `module:function`, with options after commas, as in
+            `"aggregate,part=random"`. It may also be a function `(size, instance)` that returns a Gymnasium
+            environment, or a subclass of `Problem`.
+        agents: One agent, a list of them, or a dict from labels to agents. An agent is a function of a
+            `Task`, a `command`, or a name with options, written as for `family`.
+        sizes: The sizes of a grid, at most 100,000 of them. With `seeds` alone, each agent climbs the
+            family's ladder until a size has no success.
+        seeds: How many seeds a grid has, counted from 0: 20 unless you say, and at most 1 million. A seed
+            picks the instance, which all agents share.
+        budget: The episodes that one run may use, at most 10¹⁵. The default is the family's, and 10,000 on
+            your own.
+        out: A folder for the runs and the report. Runs are stored as they finish, a repeated call runs only
+            what is missing, and the result covers the whole folder.
+        cnf: Your own formulas for `aggregate` or `flip`: a `Cnf`, the path of a DIMACS file, or a list of
+            them.
+        cost: What the verdict, and so the plan, is about: `"episodes"`, `"steps"`, `"seconds"`, or the name
+            of a number that every solved run records.
+        until: Ends a run once it succeeds reliably, and not at its first success. `"90%/50"` asks for 45
+            successes in 50 consecutive episodes, as do `"0.9/50"` and `"45/50"`. The window holds at most
+            10,000.
+        success_return: On your own family, an episode succeeds if its return reaches this number, or this
+            function of the size.
+        jobs: How many runs go on at once, at most 4,096. The default is one for each core.
+        timeout: The wall-clock seconds that one run may take. Imports and Numba's compilation get 5 minutes
+            more.
+        total_time: The seconds that the whole sweep may take, with the loading and checking of your code.
+        scheduler: The address of a Dask scheduler, or a Dask `Client`, to run on a cluster.
+        client: Another name for `scheduler`.
+        set_aside: Lets an agent that has changed since its runs were stored start over. Otherwise the sweep
+            is refused.
+        progress: Whether to show each agent's odds and the time left, on standard error.
+
+    Returns:
+        A `Result` with the runs and each agent's verdict.
+
+    Raises:
+        InputError: An argument is bad, an agent needs what the family lacks, or `out` holds runs of other
+            code or settings.
+        KeyboardInterrupt: On Ctrl-C, once everything is stored. Its attribute `result` holds the runs so far.
     """
     deadline = math.inf
     if total_time is not None:
@@ -165,6 +242,17 @@ def _commands(
 
 
 def load_result(folder: str | PathLike[str], cost: str | None = None) -> Result:
-    """The result of a stored sweep, in its own cost unit or another."""
+    """Read a stored sweep or fit, without running anything.
+
+    Args:
+        folder: The folder that was its `out`.
+        cost: The cost to judge, as in `sweep`. The default is the one that the folder was last run with.
+
+    Returns:
+        The `Result` of all runs in the folder.
+
+    Raises:
+        InputError: The folder holds no runs.db, or a damaged one.
+    """
     record = read_record(as_path(folder))
     return Result((analyse_table if record.table else analyse)(record, cost or record.settings["cost"]))

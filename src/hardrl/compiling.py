@@ -38,7 +38,14 @@ def jit[F: Function](function: F) -> F:
 
 
 def kernel[F: Function](function: F) -> F:
-    """Compile a loop over arrays that its caller allocated."""
+    """Compile a loop over arrays with Numba, and cache the result on disk.
+
+    Args:
+        function: A function that allocates nothing, and works on arrays that its caller made.
+
+    Returns:
+        The compiled function.
+    """
     return _compile(function, **KERNEL_OPTIONS)
 
 

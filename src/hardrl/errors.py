@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """Input that hardrl cannot use. The message names the cause."""
+    """Input that hardrl cannot use. It is a `ValueError`, and its message names the cause."""
 
 
 class Refusal(InputError):
@@ -18,4 +18,8 @@ class InputWarning(UserWarning):
 
 
 class Stop(BaseException):
-    """Ends an agent's run. It is no `Exception`, so an agent's own error handling lets it through."""
+    """Ends an agent's run. It is no `Exception`, so an agent's own error handling lets it through.
+
+    A task raises it from the step that ends the run with a success, or that would begin one episode too many.
+    A sweep catches it. When you call your own agent directly, catch it yourself.
+    """

@@ -27,8 +27,21 @@ def fit(
 ) -> Result:
     """Judge how each agent's cost grows, from a CSV file or a DataFrame with one row a run.
 
-    It needs the columns `agent`, `size`, `solved` and the one that `cost` names, and may have `seed`.
-    A sweep's runs.csv will do too. With `out`, the report is written there, in place of an earlier fit's.
+    An unsolved run is a lower bound on the cost, so keep it in the table. A sweep's runs.csv is such a table.
+
+    Args:
+        table: A DataFrame, or the path of a UTF-8 file. It needs the columns `agent`, `size`, `solved` (or
+            `status`) and the one that `cost` names. It may have `seed`, `chance_episodes`, `chance_steps`,
+            `until` and `plan_top`, and other columns are ignored.
+        out: A folder for the report, which takes the place of an earlier fit's.
+        cost: The column that holds what each run had spent when it succeeded, or else when it ended.
+
+    Returns:
+        The same kind of `Result` that a sweep gives.
+
+    Raises:
+        InputError: The table cannot be read, for a cause that the message names with its row and column, or
+            `out` holds a sweep or files of yours that the report would overwrite.
     """
     if not isinstance(table, str | PathLike | pd.DataFrame):
         raise InputError(f"the table must be a path or a DataFrame, not {type(table).__name__}")

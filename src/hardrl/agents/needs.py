@@ -18,11 +18,19 @@ from hardrl.types import Function, Options, Space
 def needs[Result](
     *names: str, check: Function | None = None
 ) -> Callable[[Callable[..., Result]], Callable[Concatenate[Task, ...], Result]]:
-    """Make an agent take any task, and refuse one that lacks a capability in the annotation of its task.
+    """Declare what an agent needs, so that a sweep refuses a bad pairing before any run.
 
-    `names` are further names that `task.offers` must hold, or "discrete actions". `check(task, **options)`
-    gets every option, defaults included, may refuse more with an InputError, and must take no step. The
-    agent gains the attribute `check`, which takes what the agent takes and runs whenever it is called.
+    The agent then also refuses a task that lacks a capability in the annotation of its first parameter; see
+    `hardrl.tasks.capabilities`.
+
+    Args:
+        *names: Further names that `task.offers` must hold, such as `"prior:keys"`, or `"discrete actions"`.
+        check: A function `(task, **options)` that may refuse more with an `InputError`. It gets every option,
+            defaults included, and must take no step.
+
+    Returns:
+        A decorator. The agent gains the attribute `check`, which takes what the agent takes and runs whenever
+        the agent is called.
     """
 
     def decorate(agent: Callable[..., Result]) -> Callable[Concatenate[Task, ...], Result]:

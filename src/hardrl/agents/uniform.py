@@ -17,7 +17,16 @@ _SLICE_STEPS = 2**20
 
 @needs()
 def random(task: Task) -> Policy:
-    """Picks every action uniformly and learns nothing."""
+    """Picks every action uniformly and learns nothing.
+
+    Its cost is what the reports call chance. It plays until the task is solved or the budget is spent.
+
+    Args:
+        task: Any task.
+
+    Returns:
+        A policy that draws each action uniformly.
+    """
     if has(task, GameTask):
         game, noise = task.game(), new_noise(task.seed)
         while not (task.stopped or task.solved):

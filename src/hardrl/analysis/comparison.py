@@ -15,13 +15,24 @@ Grows = Literal["more slowly", "faster"]
 
 @dataclass(frozen=True)
 class Part:
-    """The ratio at some of the sizes."""
+    """The ratio of two agents' costs at some of the sizes.
+
+    Attributes:
+        size_range: The smallest and the largest of those sizes.
+        ratio: The cost of a over that of b.
+        interval: The 95% interval of `ratio`.
+    """
 
     size_range: Interval
     ratio: float
     interval: Interval
 
     def mirrored(self) -> Part:
+        """Swap the two agents.
+
+        Returns:
+            The same for the cost of b over that of a.
+        """
         return Part(self.size_range, _inverse(self.ratio), _inverted(self.interval))
 
     def __str__(self) -> str:
@@ -30,7 +41,14 @@ class Part:
 
 @dataclass(frozen=True)
 class Change:
-    """The ratio at the larger sizes over the ratio at the smaller ones. Below 1, a grows more slowly."""
+    """The ratio at the larger sizes over the ratio at the smaller ones. Below 1, a grows more slowly.
+
+    Attributes:
+        factor: `larger.ratio` over `smaller.ratio`.
+        interval: The 95% interval of `factor`.
+        smaller: The ratio at the smaller sizes, as a `Part`.
+        larger: The ratio at the larger sizes.
+    """
 
     factor: float
     interval: Interval
@@ -38,12 +56,17 @@ class Change:
     larger: Part
 
     def mirrored(self) -> Change:
+        """Swap the two agents.
+
+        Returns:
+            The same for the cost of b over that of a.
+        """
         parts = self.smaller.mirrored(), self.larger.mirrored()
         return Change(_inverse(self.factor), _inverted(self.interval), *parts)
 
     @property
     def grows(self) -> Grows | None:
-        """None unless the interval excludes 1."""
+        """How the cost of a grows beside b's: `"more slowly"`, `"faster"`, or None if `interval` holds 1."""
         return "more slowly" if self.interval[1] < 1 else "faster" if self.interval[0] > 1 else None
 
 
@@ -51,9 +74,19 @@ class Change:
 class Comparison:
     """The cost of agent `a` over that of `b`. Its `str` says so in words.
 
-    `ratio` is the factor by which a's costs must be divided to be like b's, over all of `size_range`, and
-    `interval` is its 95% interval. Each is 0 or infinite where the runs do not bound it. `p_value` tests
-    equal costs. `change` is None if the runs do not bound how the ratio changes with size.
+    Attributes:
+        a: The first agent's label.
+        b: The second agent's label.
+        unit: The cost that is compared, such as `"episodes"`.
+        ratio: The factor by which a's costs must be divided to be like b's, over all of `size_range`. It is 0
+            or infinite where the runs do not bound it.
+        interval: The 95% interval of `ratio`. Its ends may be 0 or infinite too.
+        p_value: Of the test that the costs are equal. It is under 0.05 exactly when `interval` excludes 1.
+        change: How the ratio changes with size, as a `Change`, or None if the runs do not bound that.
+        size_range: The smallest and the largest size compared.
+        pairs: How many pairs of runs were compared. Runs pair by size and seed.
+        unsolved: How many of a's and of b's runs in those pairs were unsolved, and so count as lower bounds.
+        criterion: What ended a solved run, in words, if that is known.
     """
 
     a: str
@@ -65,17 +98,26 @@ class Comparison:
     change: Change | None
     size_range: Interval
     pairs: int
-    unsolved: tuple[int, int]  # of a's and of b's runs in those pairs
-    criterion: str | None = None  # what ended a solved run, if that is known
+    unsolved: tuple[int, int]
+    criterion: str | None = None
 
     def mirrored(self) -> Comparison:
+        """Swap the two agents.
+
+        Returns:
+            The comparison of `b` with `a`.
+        """
         return replace(
             self, a=self.b, b=self.a, ratio=_inverse(self.ratio), interval=_inverted(self.interval),
             change=self.change and self.change.mirrored(), unsolved=self.unsolved[::-1],
         )  # fmt: skip
 
     def to_dict(self) -> dict[str, object]:
-        """As strict JSON holds it, with None for infinity."""
+        """Give the comparison as plain data.
+
+        Returns:
+            The fields as strict JSON holds them, with None for infinity.
+        """
         return {name: _strict(value) for name, value in asdict(self).items()}
 
     def __str__(self) -> str:

@@ -2,6 +2,11 @@
 
 A problem's constants are a named tuple, its *model*, and its state is a row of int64. `step` and `observe`
 pick the problem's own functions by the model's class at compile time, so one loop serves every problem.
+
+Attributes:
+    ONGOING: The outcome of a step after which the episode goes on.
+    FAILURE: The outcome of a step that ends the episode without a success.
+    SUCCESS: The outcome of a step that ends the episode with a success.
 """
 
 from typing import Any, NamedTuple
@@ -20,20 +25,40 @@ ONGOING, FAILURE, SUCCESS = 0, 1, 2
 
 
 def step(model: NamedTuple, state: Array, action: int, noise: Array) -> tuple[float, int, float]:
-    """Advance a nonterminal `state` in place, and return (reward, outcome, regret). Compiled code only.
+    """Advance a state in place. It runs only in compiled code.
 
-    The regrets of an episode sum to that of V* − Q* along it, or are 0 where the problem tracks none.
+    Args:
+        model: The problem's constants.
+        state: A nonterminal state, int64 [S].
+        action: The action to take.
+        noise: The random stream, for the draws of `hardrl.envs.noise`.
+
+    Returns:
+        The reward, the outcome and the regret. The regrets of an episode sum to that of V* − Q* along it, or
+        are 0 where the problem tracks none.
     """
     raise TypeError("step runs only inside compiled code")
 
 
 def observe(model: NamedTuple, state: Array, observation: Array) -> None:
-    """Write every entry of the observation of `state`. Compiled code only."""
+    """Write every entry of a state's observation. It runs only in compiled code.
+
+    Args:
+        model: The problem's constants.
+        state: The state, int64 [S].
+        observation: The array to fill, of the shape and type of the problem's `raw_space`.
+    """
     raise TypeError("observe runs only inside compiled code")
 
 
 def register_dynamics(model_class: type, problem_step: Function, problem_observe: Function) -> None:
-    """Make `step` and `observe` call these plain, uncompiled functions for models of `model_class`."""
+    """Give a problem its dynamics, which every environment and simulator then calls.
+
+    Args:
+        model_class: The named tuple of the problem's constants. Its name must be unique among models.
+        problem_step: A plain, uncompiled function with the arguments and the result of `step`.
+        problem_observe: The same for `observe`.
+    """
     # They are kept on the class, so that they go along when it is pickled for a worker.
     model_class.dynamics = {"step": problem_step, "observe": problem_observe}  # type: ignore[attr-defined]
 

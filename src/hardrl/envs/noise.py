@@ -17,7 +17,16 @@ def derive_seed(role: str, *salt: int) -> int:
 
 
 def instance_stream(family: str, size: int, instance: int) -> np.random.Generator:
-    """The stream that draws a problem's hidden parts."""
+    """Make the random stream that draws a problem's hidden parts.
+
+    Args:
+        family: The family's name, which keeps its stream apart from those of others.
+        size: The problem's size.
+        instance: The instance's number, from 0.
+
+    Returns:
+        A NumPy generator that depends on these three alone.
+    """
     return np.random.default_rng(
         derive_seed(f"instance of {family}", size, whole_number("instance", instance, least=0))
     )
@@ -38,18 +47,40 @@ def scramble(word: np.uint64) -> np.uint64:
 
 @inline
 def uniform(noise: Array) -> float:
-    """A draw from [0, 1)."""
+    """Draw a uniform number, in compiled code.
+
+    Args:
+        noise: The stream that `step` was given.
+
+    Returns:
+        A number in [0, 1).
+    """
     noise[0] += np.uint64(0x9E3779B97F4A7C15)
     return float(np.int64(scramble(noise[0]) >> np.uint64(11))) * 2.0**-53
 
 
 @inline
 def below(noise: Array, bound: int) -> int:
-    """A uniform draw from 0 … bound − 1."""
+    """Draw a uniform whole number, in compiled code.
+
+    Args:
+        noise: The stream that `step` was given.
+        bound: How many values there are.
+
+    Returns:
+        A number from 0 to `bound` − 1.
+    """
     return int(uniform(noise) * bound)
 
 
 @inline
 def normal(noise: Array) -> float:
-    """A standard normal draw, by the Box-Muller transform."""
+    """Draw a standard normal number by the Box-Muller transform, in compiled code.
+
+    Args:
+        noise: The stream that `step` was given.
+
+    Returns:
+        The draw.
+    """
     return math.sqrt(-2.0 * math.log(1.0 - uniform(noise))) * math.cos(2.0 * math.pi * uniform(noise))

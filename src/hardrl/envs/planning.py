@@ -18,15 +18,26 @@ _ROUNDING = 1e-6  # single precision passes
 
 @dataclass(frozen=True)
 class Plan:
-    """The solution of a decision process with S states, A actions and horizon H."""
+    """The solution of a decision process with S states, A actions and horizon H.
 
-    values: Array  # V* [H + 1, S]; the last level is 0
-    policy: Array  # int32 [H, S], the lowest optimal action
+    Attributes:
+        values: V* [H + 1, S]. The last level is 0.
+        policy: The lowest optimal action, int32 [H, S].
+        transitions: The process's transitions, as a sparse matrix [S·A, S].
+        rewards: Its rewards, [S, A].
+    """
+
+    values: Array
+    policy: Array
     transitions: sparse.csr_array
     rewards: Array
 
     def q_values(self) -> Array:
-        """Q* [H, S, A]."""
+        """Compute the optimal value of every action.
+
+        Returns:
+            Q* [H, S, A].
+        """
         limits.check_bytes("the table of Q*", len(self.policy) * self.rewards.nbytes)
         q = np.empty((len(self.policy), *self.rewards.shape))
         for level, later in enumerate(self.values[1:]):
@@ -35,10 +46,19 @@ class Plan:
 
 
 def backward_induction(transitions: Matrix, rewards: ArrayLike, horizon: int) -> Plan:
-    """Solve V_h(s) = max_a [r(s, a) + Σ_s′ P(s′ | s, a) V_{h+1}(s′)], from V_H = 0.
+    """Solve a finite-horizon decision process: V_h(s) = max_a [r(s, a) + Σ P(s′ | s, a) V_{h+1}(s′)].
 
-    `rewards` is [S, A]. `transitions` is a sparse or dense matrix [S·A, S] whose row s·A + a is P(· | s, a).
-    What a row lacks to sum to 1 is the probability that the episode ends there.
+    Args:
+        transitions: A sparse or dense matrix [S·A, S] whose row s·A + a is the distribution of the next
+            state. What a row lacks to sum to 1 is the probability that the episode ends there.
+        rewards: The mean rewards, [S, A].
+        horizon: The number of steps H, after which every value is 0.
+
+    Returns:
+        A `Plan` with the optimal values and policy.
+
+    Raises:
+        InputError: The shapes do not match, a row holds no probabilities, or the plan would pass 4 GiB.
     """
     horizon = limits.whole_number("horizon", horizon)
     matrix, table = _checked(transitions, rewards)

@@ -28,62 +28,128 @@ class LowRegret:
 
 
 class Problem:
-    """One instance of a family. It never changes once built.
+    """One instance of a family, which never changes once built. Subclass it for your own compiled family.
 
-    Its constructor is `(size, instance, **options)`. It sets the attributes that have no default,
-    and defines `decode`, `is_terminal`, `q_values` and `render`.
+    The constructor is `(size, instance, **options)`. It sets the attributes that have no default, from
+    `model` to `raw_space`, and the subclass defines `decode`, `is_terminal`, `q_values` and `render`. The
+    subclass may also state the `ladder`, `planned_top`, `budget` and `priors` of its family.
+
+    Attributes:
+        model: The problem's constants, as a named tuple whose class was given to `register_dynamics`.
+        start: The start state, int64 [S].
+        horizon: The most steps that an episode can take.
+        num_actions: How many actions there are.
+        raw_space: The space of what `observe` writes, a `Box` or a `MultiDiscrete`.
+        size_name: What the size counts, for reports and messages.
+        size_limits: The least and the greatest size.
+        return_range: The least and the greatest return, by default (0, 1).
+        low_regret: Where luck decides the return, the `LowRegret(tolerance, window)` that makes a success.
+            With None, success is an episode that ends in `SUCCESS`.
+        has_verdict: False where every policy is optimal, so that only value error is measured.
+        win_needs_path: Whether a simulated win counts only at the end of a path from the start state.
+        tracks_regret: Whether `step` returns true regrets.
+        fixed_length: Whether every episode takes `horizon` steps.
+        stationary_dynamics: Where the level only ends the episode, a function from an observation to (level,
+            a slice of the rest), or True if observations hold no level.
+        keys: The first actions, where only one choice of each can succeed.
+        exposed: The attributes that the Gymnasium environment offers as its own.
+        offered: The attributes that are no ground truth, which a task offers to agents.
+        present: A function that turns raw observations into those of `observation_space`, or None.
     """
 
     size_name: ClassVar[str] = "size"
     size_limits: ClassVar[tuple[int, int]] = (1, 10**12)
 
     model: NamedTuple
-    start: Array  # int64 [S]
-    horizon: int  # the most steps that an episode can take
+    start: Array
+    horizon: int
     num_actions: int
-    raw_space: spaces.Box | spaces.MultiDiscrete  # what `observe` writes
+    raw_space: spaces.Box | spaces.MultiDiscrete
 
     return_range: tuple[float, float] = (0.0, 1.0)
-    low_regret: LowRegret | None = None  # None: success is an episode that ends in SUCCESS
-    has_verdict: bool = True  # False where every policy is optimal, so that only value error is measured
-    win_needs_path: bool = True  # a simulated win counts only at the end of a path from the start state
+    low_regret: LowRegret | None = None
+    has_verdict: bool = True
+    win_needs_path: bool = True
     tracks_regret: bool = True
-    fixed_length: bool = True  # every episode takes `horizon` steps
-    # Where the level only ends the episode: a function from an observation to (level, a slice of the rest).
+    fixed_length: bool = True
     stationary_dynamics: bool | Callable[[Array], tuple[int, Array]] = False
-    keys: Array = np.zeros(0, np.int64)  # the first actions, where only one choice of each can succeed
-    # Attributes that the Gymnasium environment offers as its own.
+    keys: Array = np.zeros(0, np.int64)
     exposed: tuple[str, ...] = ("horizon", "optimal_value", "optimal_q")
-    # Attributes that are no ground truth, which a task offers to agents.
     offered: tuple[str, ...] = ()
-    present: Callable[[Array], Observation] | None = None  # turns raw observations into `observation_space`'s
+    present: Callable[[Array], Observation] | None = None
 
     def decode(self, observations: Array) -> Array:
-        """The states, int64 [B, S], of observations that lie within the space's bounds."""
+        """Recover states from observations.
+
+        Args:
+            observations: A batch that lies within the space's bounds.
+
+        Returns:
+            The states, int64 [B, S].
+        """
         raise NotImplementedError
 
     def is_terminal(self, states: Array) -> Array:
-        """bool [B]."""
+        """Say which states end an episode.
+
+        Args:
+            states: A batch, int64 [B, S].
+
+        Returns:
+            A flag for each, bool [B].
+        """
         raise NotImplementedError
 
     def q_values(self, observations: Array) -> Array:
-        """Q* [B, A], which is 0 at terminal states."""
+        """Compute the exact Q* of a batch.
+
+        Args:
+            observations: A checked batch.
+
+        Returns:
+            Q* [B, A], which is 0 at terminal states.
+        """
         raise NotImplementedError
 
     def render(self, state: Array) -> str:
-        """A picture in text that shows nothing hidden."""
+        """Describe a state, for the render mode "ansi".
+
+        Args:
+            state: One state, int64 [S].
+
+        Returns:
+            A picture in text that shows nothing hidden.
+        """
         raise NotImplementedError
 
     def shades(self, observation: Array) -> Array | None:
-        """A map [rows, columns] in [0, 1] for `rgb_array` to draw in place of the observation's entries."""
+        """Choose what the render mode "rgb_array" draws.
+
+        Args:
+            observation: One raw observation.
+
+        Returns:
+            A map [rows, columns] in [0, 1], or None to draw the observation's entries.
+        """
         return None
 
     def values(self, observations: Array) -> Array:
-        """V* [B]."""
+        """Compute the exact V* of a batch, by default from `q_values`.
+
+        Args:
+            observations: A checked batch.
+
+        Returns:
+            V* [B].
+        """
         return self.q_values(observations).max(axis=1)
 
     def chance(self) -> float | None:
-        """The probability that one uniformly random episode succeeds, where it can be counted."""
+        """Count how often uniform random play succeeds, so that a sweep need not measure it.
+
+        Returns:
+            The probability that one random episode succeeds, or None where it cannot be counted.
+        """
         return None
 
     @property
@@ -92,34 +158,79 @@ class Problem:
         return self.model
 
     def view(self, **options: object) -> Self:
-        """The same instance under options that change only what is seen or paid, if it has any."""
+        """Change what is seen or paid, and never the instance.
+
+        Args:
+            **options: Those given to `Task.make_env`. A problem takes none unless it overrides this.
+
+        Returns:
+            The same instance under those options.
+        """
         for option in options:
             one_of("environment option", option, ())
         return self
 
     @classmethod
     def checked_size(cls, size: object) -> int:
+        """Refuse a size outside `size_limits` with an `InputError`.
+
+        Args:
+            size: The size as the user gave it.
+
+        Returns:
+            The size as an int.
+        """
         return whole_number(f"size ({cls.size_name})", size, *cls.size_limits)
 
     @cached_property
     def observation_space(self) -> Space:
+        """The space of what agents see, by default `raw_space`."""
         return self.raw_space
 
     def optimal_value(self, observation: Observation) -> float | Array:
-        """V* of one observation, or [B] of a batch. Terminal states are worth 0."""
+        """Give the exact V*. Terminal states are worth 0.
+
+        Args:
+            observation: One observation or a batch.
+
+        Returns:
+            A number, or [B] of a batch.
+        """
         return self.for_each(self.values, observation)
 
     def optimal_q(self, observation: Observation) -> Array:
-        """Q* [A] of one observation, or [B, A] of a batch."""
+        """Give the exact Q*. Terminal states are worth 0.
+
+        Args:
+            observation: One observation or a batch.
+
+        Returns:
+            Q* [A], or [B, A] of a batch.
+        """
         return self.for_each(self.q_values, observation)
 
     def for_each(self, batched: Callable[[Array], Array], observation: Observation) -> Array:
-        """Apply a function of a batch to one observation or a batch."""
+        """Apply a function of a batch to one observation or a batch.
+
+        Args:
+            batched: The function.
+            observation: One observation or a batch.
+
+        Returns:
+            Its result, without the batch's axis if one observation was given.
+        """
         observations, single = self.as_batch(observation)
         return batched(observations)[0] if single else batched(observations)
 
     def as_batch(self, observation: Observation) -> tuple[Array, bool]:
-        """The checked observations as a batch, and whether only one was given."""
+        """Check observations, and refuse any outside the space with an `InputError`.
+
+        Args:
+            observation: One observation or a batch.
+
+        Returns:
+            The observations as a batch, and whether only one was given.
+        """
         space, low, high = self._bounds
         try:
             array = np.asarray(observation["observation"] if isinstance(observation, dict) else observation)
@@ -184,29 +295,64 @@ class FeatureShapes:
 
 
 class LinearProblem(Problem):
-    """A problem with V*(s) = θ·ψ(s) and Q*(s, a) = w·φ(s, a)."""
+    """A `Problem` with V*(s) = θ·ψ(s) and Q*(s, a) = w·φ(s, a), whose tasks offer both kinds of features.
+
+    A subclass defines `psi`, `phi` and `optimal_weights`.
+    """
 
     exposed: tuple[str, ...] = (*Problem.exposed, "state_features", "action_features", "optimal_weights")
     offered: tuple[str, ...] = ("state_features", "action_features")
 
     def psi(self, observations: Array) -> Array:
-        """ψ [B, d], which is 0 at terminal states."""
+        """Compute the state features of a batch.
+
+        Args:
+            observations: A checked batch.
+
+        Returns:
+            ψ [B, d], which is 0 at terminal states.
+        """
         raise NotImplementedError
 
     def phi(self, observations: Array) -> Array:
-        """φ [B, A, d], which is 0 at terminal states."""
+        """Compute the action features of a batch.
+
+        Args:
+            observations: A checked batch.
+
+        Returns:
+            φ [B, A, d], which is 0 at terminal states.
+        """
         raise NotImplementedError
 
     def optimal_weights(self) -> tuple[Array, Array]:
-        """(w, θ)."""
+        """Give the hidden weights, which serve all levels.
+
+        Returns:
+            The pair (w, θ).
+        """
         raise NotImplementedError
 
     def state_features(self, observation: Observation) -> Array:
-        """ψ [d] of one observation, or [B, d] of a batch."""
+        """Give the state features, which do not depend on the hidden weights.
+
+        Args:
+            observation: One observation or a batch.
+
+        Returns:
+            ψ [d], or [B, d] of a batch.
+        """
         return self._checked_features("state_features", self.psi, observation)
 
     def action_features(self, observation: Observation) -> Array:
-        """φ [A, d] of one observation, or [B, A, d] of a batch."""
+        """Give the action features, which do not depend on the hidden weights.
+
+        Args:
+            observation: One observation or a batch.
+
+        Returns:
+            φ [A, d], or [B, A, d] of a batch.
+        """
         return self._checked_features("action_features", self.phi, observation)
 
     def _checked_features(

@@ -30,7 +30,27 @@ def _advance(
 
 
 class ProblemEnv(Shell, Env):
-    """One copy of a problem. `regret` is V* − Q* of the last step, where the problem tracks it."""
+    """Any family's problem as a Gymnasium environment, which is what `gymnasium.make` unwraps to.
+
+    A family's arguments are the same in `gymnasium.make`, `gymnasium.make_vec` and `make_task`, and after
+    commas in a sweep, as in `needle,actions=3`. `size` and `instance` fix the problem, and a sweep sets both.
+    The seed of `reset` fixes only the noise. An observation is the whole state, and the horizon is
+    `terminated`, never `truncated`. `render_mode` may be `"ansi"`, `"rgb_array"`, or either with `_list`.
+
+    Where moves or rewards are random, one good episode proves nothing, so success is *low regret*: 200
+    consecutive episodes whose sums of V* − Q* have a mean under 0.06.
+
+    Every family's task offers `simulate` and `game`. The environment has its family's features and `states`,
+    and the attributes below, whose ground truth no task gives.
+
+    Attributes:
+        horizon: The most steps in an episode.
+        optimal_value(obs): The exact V*, of one observation or a batch. Terminal states are worth 0.
+        optimal_q(obs): The exact Q*, [A] or [B, A].
+        optimal_weights(): Where there are features, the pair (w, θ).
+        regret: V* − Q* of the last step, where the problem tracks it. A vector environment has `regrets`.
+        problem: The `Problem`, which holds the hidden parts.
+    """
 
     _compiled = ("_advance", "_model")
 

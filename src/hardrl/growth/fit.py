@@ -31,11 +31,27 @@ from hardrl.growth.wording import size_span
 class Growth:
     """How a cost grows over the sizes that were run.
 
-    `odds` are those against a polynomial of degree up to 4. `base` is the b of c + a·b^size and `degree` the
-    p of c + a·size^p, each with a 95% interval, and None where the runs do not bound it. Both laws are fitted
-    whichever wins. `lower_bound` is on the median cost of an agent that solved nothing. `chance_ratio` is the
-    mean cost over chance at `chance_size`. `chance_bound` is an upper bound on that ratio, with its size,
-    where the agent beats a lower bound on chance at a larger size.
+    Both laws are fitted whichever wins, so read the figure that goes with the verdict.
+
+    Attributes:
+        verdict: `"polynomial"`, `"exponential"` or `"inconclusive"`.
+        reason: Why, in sentences, with what to run next if the verdict is inconclusive.
+        unit: The cost that was judged, such as `"episodes"`.
+        size_range: The smallest and the largest size that the verdict describes.
+        odds: The odds against a polynomial of degree up to 4, so above 1 leans exponential. None if there are
+            too few runs to fit.
+        base: The b of median cost = c + a·b^size. None if the runs do not bound it, or if the growth lies in
+            runs that get stuck.
+        base_interval: The 95% interval of `base`.
+        degree: The p of median cost = c + a·size^p. None if the runs do not bound it.
+        degree_interval: The 95% interval of `degree`.
+        lower_bound: If nothing was solved, a lower bound on the median cost at the smallest size.
+        chance_ratio: The mean cost over that of uniform random play, so below 1 is faster than chance. None
+            where chance is not known.
+        chance_size: The size at which `chance_ratio` was taken.
+        chance_bound: An upper bound on that ratio and its size, where the agent beats a lower bound on chance
+            at a larger size. The table and `chance_note` then show this one.
+        chance_note: The comparison with chance, in words.
     """
 
     verdict: Verdict
@@ -55,14 +71,30 @@ class Growth:
     _posterior: Posterior | None = field(default=None, repr=False, compare=False)
 
     def predict(self, sizes: ArrayLike, law: str | None = None) -> Floats | None:
-        """The fitted median cost, under `law` or else the likelier one. None if there is no fit."""
+        """Give the fitted median cost at any sizes.
+
+        Args:
+            sizes: One size or an array of them.
+            law: `"exponential"` or `"polynomial"`. The default is the likelier one.
+
+        Returns:
+            The costs, in the shape of `sizes`, or None if there is no fit.
+        """
         points, posterior = size_column(np.ravel(sizes)), self._under(law)
         if posterior is None:
             return None
         return np.exp(np.minimum(posterior.log_median(points), LARGEST_LOG)).reshape(np.shape(sizes))
 
     def band(self, sizes: ArrayLike, law: str | None = None) -> Floats | None:
-        """The lower and upper ends [2, ...] of a 95% interval around `predict`, if that law holds."""
+        """Give a 95% interval around `predict`, which holds if that law does.
+
+        Args:
+            sizes: One size or an array of them.
+            law: `"exponential"` or `"polynomial"`. The default is the likelier one.
+
+        Returns:
+            The lower and the upper ends, [2, ...], or None if there is no fit.
+        """
         points, posterior = size_column(np.ravel(sizes)), self._under(law)
         if posterior is None:
             return None
@@ -79,7 +111,11 @@ class Growth:
         return posterior[is_exponential == wants_exponential]
 
     def to_dict(self) -> dict[str, Any]:
-        """The public fields, as strict JSON holds them."""
+        """Give the verdict as plain data.
+
+        Returns:
+            The attributes as strict JSON holds them.
+        """
         values = {item.name: getattr(self, item.name) for item in fields(self) if item.repr}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
@@ -98,10 +134,24 @@ def fit_growth(
 ) -> Growth:
     """Say whether cost grows polynomially or exponentially with size. Give one entry a run.
 
-    A run that is not `solved` needed more than its cost: it is censored, and so is one that `gave_up`.
-    A run that `crashed` is no data, and its cost is not read. `chance` maps a size to the mean cost of
-    uniform random play, which is only a lower bound at the sizes in `chance_is_lower_bound`. With
-    `in_sweep`, a flat cost counts as polynomial only if it is known to beat chance at the largest size.
+    Args:
+        sizes: Each run's size.
+        costs: What each run had spent when it succeeded, or else when it ended.
+        solved: Whether each run succeeded. One that did not is censored: it needed more than its cost.
+        gave_up: Whether each run stopped early by choice. Such a run is censored too.
+        crashed: Whether each run crashed. Such a run is no data, and its cost is not read.
+        chance: A mapping from size to the mean cost of uniform random play. It may miss sizes.
+        chance_is_lower_bound: The sizes at which `chance` is only a lower bound.
+        in_sweep: Applies a sweep's rule that a flat cost counts as polynomial only if it is known to beat
+            chance at the largest size.
+        unit: The name of the cost's unit, for the verdict's sentences.
+
+    Returns:
+        A `Growth` with the verdict and its figures.
+
+    Raises:
+        InputError: There are no runs, the columns differ in length or hold bad values, or a solved run is
+            marked as given up or crashed.
     """
     all_sizes = size_column(sizes)
     count = len(all_sizes)

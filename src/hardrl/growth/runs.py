@@ -72,9 +72,16 @@ def require_costs(costs: Floats) -> None:
 
 
 def median_cost(costs: ArrayLike, solved: ArrayLike) -> float | None:
-    """The Kaplan-Meier median of one size's runs, or None if too few were solved to reach it.
+    """Estimate the median cost of one size's runs, some of them unsolved, by Kaplan and Meier's method.
 
     It is the first cost t at which S(t) = Π (1 − 1/runs still going), over successes up to t, is at most ½.
+
+    Args:
+        costs: What each run had spent when it ended.
+        solved: Whether each run succeeded.
+
+    Returns:
+        The median, or None if too few runs were solved to reach it.
     """
     spent = number_column("costs", costs)
     require_costs(spent)

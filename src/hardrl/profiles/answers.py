@@ -37,10 +37,22 @@ QUESTIONS = (EXPLORATION, DENSE_SIGNAL, FAILURE)
 
 @dataclass(frozen=True)
 class Answer:
+    """One cell of a profile: what one agent's runs say to one question.
+
+    Attributes:
+        word: `"yes"` if the verdict is polynomial, and `"no"` if it is exponential. It is `"refused"` if the
+            agent needs what the family lacks. It is `"undecided"` if the verdict is inconclusive, there are
+            no runs, every run crashed, or the runs did not face the question.
+        evidence: The verdict and its figures, or why there is none.
+        verdict: The verdict of the sweep, or None.
+        note: Why the word is not simply yes or no.
+        crashes: How many of the runs crashed.
+    """
+
     word: Word
-    evidence: str  # the verdict and its figures, or why there is none
+    evidence: str
     verdict: str | None = None
-    note: str = ""  # why the word is not simply yes or no
+    note: str = ""
     crashes: int = 0
 
 

@@ -23,9 +23,14 @@ _ORDER = (FAILURE, EXPLORATION, DENSE_SIGNAL)
 
 @dataclass(frozen=True, repr=False)
 class Profile:
-    """`answers[agent][question]`, and `results[question]` of each sweep. `print` shows the table.
+    """Which kinds of hardness stop each agent. `print` shows the table.
 
-    The questions are "exploration", "dense-signal" and "failure".
+    The questions are `"exploration"`, `"dense-signal"` and `"failure"`.
+
+    Attributes:
+        answers: The table's cells: `answers[agent][question]` is an `Answer`.
+        results: `results[question]` is the `Result` of that question's sweep, if it ran.
+        cut_short: Whether `total_time` or Ctrl-C ended a sweep early.
     """
 
     answers: Answers
@@ -63,9 +68,27 @@ def profile(
 ) -> Profile:
     """Say whether each agent can explore deeply, use a dense signal, and learn from failure alone.
 
-    Each question is one sweep that plans itself, and the arguments are those of `sweep`. `total_time`
-    bounds all three together. With `out`, a repeated call runs only what is missing, and the result covers
-    the whole folder.
+    Each question is one sweep that plans itself: on `deep-sea`, on `aggregate,reward=clauses` and on
+    `aggregate`.
+
+    Args:
+        agents: One agent, a list of them, or a dict from labels to agents, as in `sweep`.
+        out: A folder for the table and the three sweeps. A repeated call runs only what is missing, and the
+            result covers the whole folder.
+        budget: The episodes that one run may use, by default 10,000.
+        jobs: How many runs go on at once. The default is one for each core.
+        timeout: The wall-clock seconds that one run may take.
+        total_time: The seconds for all three sweeps. Each gets an equal share of the time that is left.
+        set_aside: Lets an agent that has changed since its runs were stored start over.
+        progress: Whether to show progress on standard error.
+
+    Returns:
+        A `Profile` with an answer for each agent and question.
+
+    Raises:
+        InputError: As in `sweep`, or no agent runs on any of the three families.
+        KeyboardInterrupt: On Ctrl-C, once everything is stored. Its attribute `result` holds the answers so
+            far.
     """
     labelled = label_agents(agents)
     seconds = None if total_time is None else real_number("total_time", total_time, least=1e-3)

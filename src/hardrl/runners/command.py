@@ -79,11 +79,32 @@ class Command:
 
 
 def command(line: str | Sequence[str | os.PathLike[str]]) -> Command:
-    """An agent that runs a program, such as `python ppo.py --env-id {env_id} --seed {seed}`.
+    """Make an agent of a program, such as `python ppo.py --env-id {env_id} --seed {seed}`.
 
-    The line is split into words as a shell would, but no shell runs it. `{env_id}` becomes the id of the
-    run's counted environment, and may take view options: `{env_id:reward=clauses}`. `{steps}` is enough steps
-    to use the whole budget. The other placeholders are `{seed}`, `{size}`, `{horizon}` and `{budget}`.
+    The program needs no change, and runs in the folder where you started the sweep. Its Python must have
+    hardrl. It sees flat float32 observations, one-hot where they are discrete, though a view with goals stays
+    a `Dict`.
+
+    Placeholders:
+        {env_id}: `hardrl:hardrl/Task-v0`, the id of the run's counted environment.
+        {env_id:reward=clauses}: The same with options of `Task.make_env`, separated by commas.
+            `flat_observations=False` gives the family's own observations.
+        {seed}: The agent's seed. Pass it, or every run may start from the program's default seed.
+        {steps}: Enough steps to use the whole budget: budget × (horizon + 1) + 2,048.
+        {size}: The problem's size.
+        {horizon}: The most steps in an episode.
+        {budget}: The episodes allowed.
+        {{seed}}: The text `{seed}` itself.
+
+    Args:
+        line: The command, or a list of its words. A line is split as a shell would split it, but no shell
+            runs it, so `>`, `&&` and `$HOME` are plain text. Set variables with `env LR=0.1 python ...`.
+
+    Returns:
+        An agent for `sweep` or `profile`, whose label is the command as typed.
+
+    Raises:
+        InputError: The line is empty, cannot be split into words, or has a misspelt placeholder.
     """
     return Command(line)
 

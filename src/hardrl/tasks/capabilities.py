@@ -1,9 +1,25 @@
 """What only some tasks offer, as protocols. A member's name is the name that `task.offers` holds.
 
 mypy sees none of them on a plain `Task`. An agent annotates its task with a class that adds the protocols it
-uses, and `hardrl.agents.needs` reads the same class to refuse other tasks. Such a class is never built.
+uses, such as `class PlanningTask(Task, HasSimulator): ...`, and `hardrl.agents.needs` reads the same class to
+refuse other tasks. Such a class is never built.
 
 Shape letters: B batch, A actions, d features, v variables.
+
+Protocols:
+    HasGame: `game`
+    HasSimulator: `simulate`
+    HasStateFeatures: `state_features`
+    HasActionFeatures: `action_features`
+    HasFeatures: Both kinds of features
+    HasStates: `states`
+    HasStationaryDynamics: `split_clock`
+    HasFormula: `formula`
+    HasScopes: `scopes`
+    HasFlipHypotheses: `hypothesis_q` and `current_clause`
+    HasMixtureModel: `mixture_model`
+    HasParents: `parents`, `reward_parents` and `reward_levels`
+    HasDynamicsFeatures: `dynamics_features`, `noise_scale` and `reward_function`
 """
 
 import functools

@@ -24,10 +24,21 @@ def decide(
     rollouts: int = 32,
     **flip_options: Any,
 ) -> Answer:
-    """Run `agent`, then the policy that it returns for up to `rollouts` episodes, all within `budget`.
+    """Use any agent as a SAT solver, by running it in the simulator of `flip`, which knows no solution.
 
-    The first solution on the way is the answer. Finding none refutes nothing. The options are `moves`,
-    `degree`, `horizon` and `start`.
+    The first solution on the way is the answer. Finding none refutes nothing.
+
+    Args:
+        formula: A `Cnf` or the path of a DIMACS file.
+        agent: A function of a `Task`.
+        budget: The episodes for the agent and its policy together.
+        seed: The agent's seed.
+        rollouts: The most episodes for which the policy that the agent returns is played.
+        **flip_options: The options `moves`, `degree`, `horizon` and `start` of `flip`.
+
+    Returns:
+        An answer whose `assignment` is a checked solution, bool [n], or None, and whose `failed_attempts`
+        counts the episodes that found none.
     """
     check_options("the flip simulator", FlipSimulator, 1, flip_options)
     rollouts = whole_number("rollouts", rollouts, least=0)

@@ -1,9 +1,10 @@
 """The counted step for agents that are compiled themselves.
 
-    game = task.game()
-    restart(game); reward, outcome = play(game, action)    # inside a Numba function
+Get a game from `task.game()`, and pass it to this module's functions inside a Numba function. Of its fields,
+an agent reads only `num_actions` and `observation`.
 
-Compiled code cannot raise the exception that stops an agent, so `play` answers HALTED instead.
+Attributes:
+    HALTED: The outcome of `play` once the run is over, as compiled code cannot raise `Stop`.
 """
 
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from hardrl.envs.problem import Problem
 from hardrl.tasks.counting.layout import EPISODE, CounterArrays
 from hardrl.tasks.counting.rules import admit, clear, count_step
 
-HALTED = 3  # beside the outcomes ONGOING, FAILURE and SUCCESS: the run is over and no step was taken
+HALTED = 3  # the next number after ONGOING, FAILURE and SUCCESS
 
 
 class CompiledEnv(NamedTuple):
@@ -46,7 +47,11 @@ def new_compiled_env(
 
 @inline
 def restart(game: CompiledEnv) -> None:
-    """Go back to the start state. An episode counts from its first step, so this is free."""
+    """Go back to the start state. An episode counts from its first step, so this is free.
+
+    Args:
+        game: The result of `task.game()`.
+    """
     for word in range(len(game.start)):
         game.state[word] = game.start[word]
     clear(game.lane[0])
@@ -54,7 +59,16 @@ def restart(game: CompiledEnv) -> None:
 
 @inline
 def play(game: CompiledEnv, action: int) -> tuple[float, int]:
-    """Take one counted step, and return (reward, outcome)."""
+    """Take one counted step.
+
+    Args:
+        game: The result of `task.game()`, restarted after each episode.
+        action: A number below `game.num_actions`.
+
+    Returns:
+        The reward and the outcome, which is `ONGOING`, `FAILURE`, `SUCCESS`, or `HALTED` if no step was
+        taken.
+    """
     episode = game.lane[0]
     if not admit(game.arrays, 1 - episode.begun):
         return 0.0, HALTED
@@ -69,11 +83,22 @@ def play(game: CompiledEnv, action: int) -> tuple[float, int]:
 
 @inline
 def look(game: CompiledEnv) -> None:
-    """Write the current observation into `game.observation`."""
+    """Write the current observation into `game.observation`.
+
+    Args:
+        game: The result of `task.game()`.
+    """
     observe(game.model, game.state, game.observation)
 
 
 @inline
 def is_solved(game: CompiledEnv) -> bool:
-    """`task.solved`, for compiled code."""
+    """Read `task.solved` from compiled code.
+
+    Args:
+        game: The result of `task.game()`.
+
+    Returns:
+        Whether the run has met its criterion of success.
+    """
     return game.arrays.totals[0].solved != 0

@@ -62,16 +62,41 @@ class NotOffered(InputError, AttributeError):
 class Task:
     """One problem, a budget of episodes, and the count of what is spent.
 
-    Beyond the methods here, a task has those of these attributes that `offers` names:
+    An agent is a function of a task. A sweep makes one for each run; to call an agent yourself, use
+    `make_task` or `Task.from_env`. All environments of a task share its count, and none gives ground truth.
+    An episode counts from its first step, and a step raises `Stop` once the run is over.
 
-    - `game()`, a new counted environment for compiled code; see `hardrl.tasks.game`;
-    - `simulate(obs, action)`, which returns (next observation, reward, ended) and also takes batches;
-    - `formula`, a `Cnf`, and `scopes`, the variables of each clause;
-    - `state_features(obs)` [d] and `action_features(obs)` [A, d], which also take a batch;
-    - `states(level)`, a batch of every nonterminal observation after `level` steps;
-    - `split_clock(obs)`, where the dynamics are stationary: the level or None, and the rest of `obs`.
+    A task has those of the names under *Offers* that its attribute `offers` holds. Asking for another raises
+    an `InputError` that lists them. Some families offer more, and `hardrl.tasks.capabilities` gives the
+    types.
 
-    `hardrl.tasks.capabilities` gives their types.
+    Attributes:
+        seed: The agent's seed, below 2³¹.
+        size: The problem's size. After `Task.from_env`, it is the horizon.
+        horizon: The most steps in an episode. It is a guess unless `offers` holds `"known horizon"`.
+        observation_space: The space of the observations, in the default view.
+        return_range: The least and the greatest return.
+        feature_error: How far linear values may miss a Bellman equation; see `Task.from_env`. It is 0 on the
+            built-in families.
+        offers: The set of names that this task offers, with `"prior:NAME"` for each prior.
+        records: A dict of what `record` has stored.
+        env_options: The view options that the agent has chosen so far. Its policy expects observations made
+            with them.
+        until: The criterion of reliable success, with the fields `wins`, `span` and `text`, or None if one
+            success is enough.
+        largest_batch: The most episodes that an environment made so far plays at once.
+
+    Offers:
+        simulate(obs, action): One step from any nonterminal state, of one pair or a batch. It returns (next
+            observation, reward, ended). Each transition counts as a step, and each ending as an episode.
+        formula: The problem's `Cnf`.
+        scopes: The variables of each clause, without their signs.
+        state_features(obs): ψ [d], or [B, d] of a batch.
+        action_features(obs): φ [A, d], or [B, A, d] of a batch.
+        states(level): A batch of nonterminal observations that holds all that can follow `level` steps. The
+            built-in families refuse more than 1,048,576.
+        split_clock(obs): Where the dynamics are stationary, the level or None, and the rest of `obs`.
+        game(): A new counted environment for agents written in Numba; see `hardrl.tasks.game`.
     """
 
     def __init__(
@@ -108,7 +133,7 @@ class Task:
             until.check_fits(budget)
         self.until, self._off_the_clock, self._log = until, off_the_clock, CurveLog(self._tell)
         self._counter.start(budget, cap or budget, keys, rules.low_regret, stops, until)
-        self.largest_batch = 0  # The most episodes that an environment made so far plays at once.
+        self.largest_batch = 0
         self._gymnax = GymnaxViews()
         if isinstance(source, UserEnvSource):
             source.on_cut = self._note_cut
@@ -129,16 +154,35 @@ class Task:
         feature_error: float = FEATURE_ERROR,
         stationary_dynamics: Declaration | None = None,
     ) -> Self:
-        """A task on your own environment, whose observation must be its whole state, level included.
+        """Make a task on your own environment, to call an agent on directly. It does not stop at a success.
 
-        The features are functions of one observation. `simulate(obs, action)` returns the next observation,
-        the reward and whether the episode ended. `states` gives the observations at each level, as a
-        function of the level or as a list of lists. `feature_error` is how far the best linear values may
-        miss a Bellman equation at any one state, as a share of the range of returns. Certificates assume it.
+        The observation must be the whole state, level included unless the dynamics are stationary.
 
-        `stationary_dynamics` says that a step's outcome does not depend on its level. It is True if
-        observations hold no clock, and otherwise a function from an observation to (level, the rest).
-        By default it is the environment's attribute of that name, or False.
+        Args:
+            make_env: A function that returns a new Gymnasium environment on every call.
+            horizon: The most steps in an episode.
+            budget: The episodes allowed.
+            state_features: A function from one observation to ψ [d].
+            action_features: A function from one observation to φ [A, d].
+            seed: The agent's seed, below 2³¹.
+            simulate: A function from an observation and an action to (next observation, reward, ended). It
+                must report every ending itself, that of a time limit included.
+            states: The observations at each level, as a function of the level or as a list of lists.
+            return_range: The least and the greatest return. Agents rescale by it and take their optimism from
+                it, so it must hold every return.
+            feature_error: How far the best linear values may miss a Bellman equation at any one state, as a
+                share of the range of returns, from 0 to 1. Certificates assume it.
+            stationary_dynamics: Says that a step's outcome does not depend on its level, so that agents may
+                pool their data. Give True if observations hold no clock, and otherwise a function from an
+                observation to (level, the rest). The default is the environment's attribute of that name, or
+                False.
+
+        Returns:
+            A task that offers the functions that you gave.
+
+        Raises:
+            InputError: An argument is bad, or the dynamics are declared stationary under a time limit that
+                comes before the horizon.
         """
         if not callable(make_env):
             raise InputError(
@@ -166,10 +210,20 @@ class Task:
 
     @classmethod
     def from_problem(cls, problem: Problem, **settings: Any) -> Self:
+        """Make a task on one instance of a `Problem`.
+
+        Args:
+            problem: The instance.
+            **settings: The `budget` in episodes, and optionally `seed`, `size` and `stops_on_success`.
+
+        Returns:
+            A task that offers a simulator, `game` and what the problem lists as `offered`.
+        """
         return cls(problem_source(problem), **settings)
 
     @cached_property
     def action_space(self) -> Space:
+        """The space of the actions. Its samples follow the task's seed."""
         return seeded_copy(self._source.action_space, "task actions", self.seed)
 
     @property
@@ -180,10 +234,12 @@ class Task:
 
     @property
     def episodes(self) -> int:
+        """The episodes begun so far, in all of the task's environments and its simulator."""
         return self._counter["episodes"]
 
     @property
     def steps(self) -> int:
+        """The transitions so far, simulated ones included."""
         return self._counter["steps"]
 
     @property
@@ -193,6 +249,7 @@ class Task:
 
     @property
     def solved(self) -> bool:
+        """Whether the run has met its criterion of success."""
         return bool(self._counter.totals["solved"])
 
     @property
@@ -207,14 +264,36 @@ class Task:
         return self._game_win if won is None and self.solved and "_game_win" in vars(self) else won
 
     def make_env(self, **options: Any) -> Env:
-        """A new counted environment. The options change what is seen or paid, never the instance."""
+        """Make a new counted environment.
+
+        Args:
+            **options: View options, which change what is seen or paid and never the instance, such as
+                `reward="clauses"`. They are stored with the run, and on your own family they go to your
+                function. Every task also takes `render_mode`, and `flat_observations=True` for float32
+                vectors.
+
+        Returns:
+            A Gymnasium environment whose `step` raises `Stop` once the run is over.
+
+        Raises:
+            InputError: The family has no such option.
+        """
         if mode := collected_mode(options.get("render_mode")):
             return RenderCollection(self.make_env(**options | {"render_mode": mode}))
         self._note(options, 1)
         return CountedEnv(self._source.make_env(**options), self._counter, self._new_stream())
 
     def make_vec(self, n: int, **options: Any) -> VectorEnv:
-        """`n` counted environments that step together. It also takes `autoreset_mode` and `copy`."""
+        """Make counted environments that step together. A batch of `n` episodes costs `n`.
+
+        Args:
+            n: How many copies, at most 1,048,576.
+            **options: Those of `make_env`, and also `autoreset_mode` (next-step by default) and `copy`. With
+                `copy=False`, each step overwrites the last observations.
+
+        Returns:
+            A Gymnasium vector environment.
+        """
         n = limits.whole_number("num_envs", n, most=limits.BATCH)
         self._note(options, n)
         if collected_mode(options.get("render_mode")):
@@ -222,7 +301,16 @@ class Task:
         return CountedVectorEnv(self._source.make_vec(n, **options), self._counter, self._new_stream())
 
     def make_gymnax(self, *, five_values: bool = False, **options: object) -> tuple[GymnaxEnv, EnvParams]:
-        """A counted gymnax environment and its parameters. rejax needs `step` to return `five_values`."""
+        """Make a gymnax environment that is counted under `jit`, `scan` and `vmap`. It needs the extra `jax`.
+
+        Args:
+            five_values: Makes `step` return five values, as rejax and PureJaxRL expect, and not the six of
+                gymnax 1.1.
+            **options: View options, as in `make_env`.
+
+        Returns:
+            The environment, whose observations are float32, and its parameters.
+        """
         self._note(options, 1)
         on_batch = partial(self._note, {})
         env = self._gymnax.make(
@@ -231,11 +319,29 @@ class Task:
         return env, env.default_params
 
     def awaited(self) -> AbstractContextManager[None]:
-        """A block that ends once JAX has taken its steps, and in which a stop arrives as `Stop`."""
+        """Wait for JAX, when you call a jitted agent outside a sweep: `with task.awaited(): train(task)`.
+
+        Returns:
+            A context manager that ends once JAX has taken its steps, and in which a stop arrives as `Stop`.
+        """
         return self._gymnax.awaited()
 
     def make_text(self, feedback: str = "pass", *, show_formula: bool = False) -> TextView:
-        """A prompt and a counted checker. `feedback` is "pass", "count" or "which"."""
+        """Turn the task into a prompt and a counted checker, for a language model.
+
+        Args:
+            feedback: What a wrong answer is told. `"pass"` says only that it failed, and pays 0. `"count"`
+                says how many constraints hold, and `"which"` says which ones fail; both pay the share that
+                hold, and need a family with a formula.
+            show_formula: Whether the prompt spells out the constraints.
+
+        Returns:
+            A `TextView`.
+
+        Raises:
+            InputError: The task lacks a known horizon, 2 to 10 actions, or a fixed sequence of choices that
+                succeeds. `aggregate`, and `needle` and `deep-sea` without noise, have all three.
+        """
         rules = self._problem or Problem
         if rules.low_regret or not (
             rules.fixed_length and rules.has_verdict and "known horizon" in self.offers
@@ -263,18 +369,43 @@ class Task:
         )
 
     def prior(self, name: str) -> Any:
-        """One of the family's priors, the declared exception to giving no ground truth."""
+        """Get one of the family's priors, the declared exception to giving no ground truth.
+
+        Args:
+            name: The prior's name, which `offers` holds as `"prior:NAME"`.
+
+        Returns:
+            A class of hypotheses that contains the truth. Each family says what form it has.
+
+        Raises:
+            InputError: The family has no such prior.
+        """
         self._counter.totals["is_used"] = 1
         return self._source.priors[one_of("prior", name, self._source.priors)](self._problem)
 
     def record(self, **values: object) -> None:
-        """Store numbers, text or booleans with the run, as columns of runs.csv."""
+        """Store values with the run, as columns of runs.csv. They stay if the run is killed.
+
+        Args:
+            **values: Numbers, text or booleans by name. A later value replaces an earlier one. All of a run's
+                records may take 2²⁶ characters as JSON.
+
+        Raises:
+            InputError: A name is that of a column that hardrl fills itself.
+        """
         for name in _OWN_COLUMNS.intersection(values):
             raise InputError(f"{name} is a column that hardrl fills itself; record under another name")
         self._record(values)
 
     def log(self, **values: SupportsFloat) -> None:
-        """Add numbers to curves over the episodes, which the report draws."""
+        """Add numbers to curves over the episodes, which the report draws.
+
+        A curve keeps the mean of each stretch of 5% of the episodes, so you may log at every step. The
+        success and the return of finished episodes are logged for you.
+
+        Args:
+            **values: Numbers by name, with at most 100 names in a run.
+        """
         self._log.add(self.episodes, values)
 
     def flush_log(self) -> None:
@@ -282,15 +413,28 @@ class Task:
         self._log.flush()
 
     def curves(self) -> dict[str, Curve]:
-        """By name, (episodes, value) of the success, the return and all that was logged."""
+        """Get the learning curves so far.
+
+        Returns:
+            By name, the points (episodes, value) of the success, the return and all that was logged.
+        """
         self.flush_log()
         return {**self._counter.learning_curves(), **self._log.curves}
 
     def evaluate(self, policy: object, episodes: int = 20, **options: object) -> float:
-        """The share of episodes in which `policy` succeeds. They are off the count and off the clock.
+        """Measure a policy, off the count and off the clock, without ending the run.
 
-        `policy` is a function of an observation, or a model with `predict`. It sees the view that the agent
-        has chosen so far, unless you give other options.
+        The column `evaluated_episodes` counts these episodes. An agent with over 10,000 of them in a run, and
+        over 100 for each counted episode, is never called polynomial.
+
+        Args:
+            policy: A function of an observation, or a model with `predict`, which plays greedily behind its
+                `VecNormalize`.
+            episodes: How many episodes to play.
+            **options: View options. The default is the view that the agent has chosen so far.
+
+        Returns:
+            The share of the episodes that succeeded. On a stochastic family, their exact regret decides that.
         """
         episodes = limits.whole_number("episodes", episodes, most=limits.BUDGET)
         self._counter.totals[EVALUATED_EPISODES] += episodes
@@ -372,7 +516,24 @@ def make_task(
     until: str | None = None,
     **options: object,
 ) -> Task:
-    """The task of one run of a sweep, for calling an agent directly."""
+    """Make the task of one run of a sweep, to call an agent on directly.
+
+    Args:
+        family: A built-in name, which may have options after commas, a function `(size, instance)` that
+            returns a Gymnasium environment, or a subclass of `Problem`.
+        size: The problem's size.
+        seed: The run's seed. It picks the instance, and `task.seed` is derived from it.
+        budget: The episodes allowed. The default is the family's.
+        stops_on_success: Whether a success raises `Stop`, as it does in a sweep.
+        until: The criterion of reliable success, such as `"90%/50"`, as in `sweep`.
+        **options: The family's options, or `success_return` on your own family.
+
+    Returns:
+        A new `Task`.
+
+    Raises:
+        InputError: The family or an option is unknown, or a value is past its limits.
+    """
     if isinstance(family, str):
         name, typed = parse_spec(family)
         chosen = built_in_family(name, typed | options)

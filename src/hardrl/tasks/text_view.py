@@ -19,7 +19,16 @@ LONGEST_ANSWER, _DEEPEST_CHAT = 2**24, 16  # characters; levels of messages and 
 
 
 class TextView:
-    """An answer is one digit for each step of the episode. `feedback` says how much a wrong one is told."""
+    """A task as a prompt and a checker, from `Task.make_text`. One answer costs one episode.
+
+    An answer holds one digit for each step. It is text, a chat message or a list of them, of up to 2²⁴
+    characters. Of a chat, only the assistant's messages are read.
+
+    Attributes:
+        length: How many digits an answer has.
+        digits: The digits that it may use, such as `"01"`.
+        feedback: `"pass"`, `"count"` or `"which"`.
+    """
 
     def __init__(
         self,
@@ -46,6 +55,7 @@ class TextView:
 
     @property
     def prompt(self) -> str:
+        """The text that asks for an answer. With `"which"`, it lists the digits of each constraint."""
         choices = "0 or 1" if len(self.digits) == 2 else f"from 0 to {self.digits[-1]}"
         lines = [f"Find a sequence of {self.length} digits, each {choices}, that passes a check."]
         if self._formula and self._shows_formula:
@@ -64,17 +74,45 @@ class TextView:
         return "\n".join([*lines, f"End your reply with the {self.length} digits."])
 
     def check(self, answer: Completion) -> tuple[float, str]:
-        """Play one answer, and return its reward and the feedback in words. A malformed one fails."""
+        """Play one answer. A reply without an answer gets 0, and costs its episode too.
+
+        Args:
+            answer: The model's reply.
+
+        Returns:
+            The reward, from 0 to 1, and the feedback in words.
+
+        Raises:
+            Stop: The run is over.
+        """
         return self._check_all([answer])[0]
 
     def reward(self, completions: Sequence[Completion], **ignored: object) -> list[float]:
-        """The reward of each, with the signature that TRL's trainers call. The batch costs its whole size."""
+        """Play a batch of answers, as TRL's trainers ask of a reward function. It costs its whole size.
+
+        Args:
+            completions: A list of replies.
+            **ignored: Whatever else a trainer passes.
+
+        Returns:
+            The reward of each.
+
+        Raises:
+            Stop: The run is over.
+        """
         if isinstance(completions, str | Mapping) or not isinstance(completions, Iterable):
             raise InputError("reward takes a list of completions; give a single one to check")
         return [reward for reward, _ in self._check_all(completions)]
 
     def parse(self, answer: Completion) -> list[int] | None:
-        """The last run of exactly `length` digits, which spaces and commas may separate. This is free."""
+        """Find the answer in a reply, without playing it. This is free.
+
+        Args:
+            answer: The model's reply.
+
+        Returns:
+            The last run of exactly `length` digits, which spaces and commas may separate, or None.
+        """
         text = _text_of(answer)
         limits.whole_number("the number of characters in an answer", len(text), 0, LONGEST_ANSWER)
         for run in reversed(self._runs_of_digits.findall(text)):

@@ -50,9 +50,23 @@ def _check(task: Task, *, draws: int | None, blocks: bool | int) -> None:
 def chaining(task: ActionFeatureTask, *, draws: int | None = None, blocks: bool | int = False) -> Policy:
     """Regresses a linear Q* level by level on a few landmarks; its error may grow d-fold a level.
 
-    `draws` is the number of samples of each landmark: by default 10,000, or as many as the budget allows.
-    `blocks=True` regresses only every ⌈√H⌉ levels, and a number gives another length. That form needs
-    deterministic transitions, but neither `simulate` nor `states`.
+    From the last level to the first, it picks landmarks among the level's pairs, samples r + V(s′) at each,
+    and interpolates. Values are not clipped, so the growth of the error shows.
+
+    Args:
+        task: It must have discrete actions and offer `action_features`, stacked by level or not. Without
+            `blocks`, it must also offer `simulate` and `states`.
+        draws: The samples of each landmark, or with `blocks` of each reward. The default is as many as 80% of
+            the budget allows, up to 10,000. Use 1 where nothing is random.
+        blocks: True searches ⌈√H⌉ levels in full between regressions, and a number gives another length. That
+            form needs deterministic transitions, as it reaches a state by replaying its actions.
+
+    Returns:
+        The greedy policy of its fitted values.
+
+    Records:
+        value_estimate: Its estimate of the start's value.
+        fewest_draws: Without `blocks`, the fewest samples that any landmark got.
     """
     draws = None if draws is None else int(draws)
     if blocks:

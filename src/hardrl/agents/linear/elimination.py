@@ -58,7 +58,24 @@ class Equations:
 
 @needs("discrete actions")
 def elimination(task: ActionFeatureTask) -> Policy:
-    """Solves for a linear Q* exactly in d + 1 episodes, if rewards and transitions are deterministic."""
+    """Solves for a linear Q* exactly in d + 1 episodes, if rewards and transitions are deterministic.
+
+    It keeps equations φ·w = Q*, and calls a pair known if its φ lies in their span, to within 10⁻⁵ of its
+    size. Each episode takes an unknown action wherever it can, and the last such pair gives a new equation.
+    Under noise it still converges, but may settle on a poor policy.
+
+    Args:
+        task: It must have discrete actions and offer `action_features`. One weight vector must serve all
+            levels, so stack the features where the weights differ by level.
+
+    Returns:
+        The greedy policy of its equations.
+
+    Records:
+        equations: How many equations it holds.
+        converged: Whether an episode met no unknown pair, and so was optimal.
+        value_estimate: Its estimate of the start's value.
+    """
     env = task.make_env()
     start_features = task.action_features(env.reset()[0])
     equations, converged = Equations(start_features.shape[1]), False

@@ -54,12 +54,34 @@ def tensorplan(
 ) -> Policy:
     """Finds an optimistic linear V* that some action bears out at every state. It simulates when acting too.
 
-    `draws` is the most samples of an action at a state, which sets the tolerance τ = 2/√draws of the range of
-    returns; by default it fits the horizon and the budget. An action whose draws all agree gets 0.02/H. A θ
-    is accepted once `rollouts` episodes meet no inconsistent state. `solves` bounds the linear programs.
+    It takes the most optimistic θ for which, at every stored state, some action has r + θ·ψ(s′) − θ·ψ(s)
+    within τ of 0 on average. It follows those actions, stores the first state that has none, and starts
+    again. A poor policy's value can be consistent too, so trust a plan only if it is also `optimistic`.
 
-    It records whether θ was `consistent` and proven `optimistic`, `misspecified`, `stored_states`,
-    `value_estimate`, the policy's `shortfall` from that, and `draws`.
+    Args:
+        task: It must have discrete actions and observations that are not `Dict` or `Tuple`, and offer
+            `simulate` and up to 2,000 `state_features`.
+        draws: The most samples of an action at a state, up to 10⁹. It sets the tolerance τ = 2/√draws of the
+            range of returns, or 0.02/H for an action whose draws all agree. The default is max(10,000,
+            256H²), and less on a short budget.
+        rollouts: The episodes that must meet no inconsistent state before a θ is accepted.
+        solves: The most linear programs in the whole run.
+
+    Returns:
+        A policy that simulates once for each new state, out of the task's budget. Once that is spent, it acts
+        as at the known state with the nearest features, which carries no guarantee.
+
+    Records:
+        consistent: Whether θ passed its rollouts.
+        optimistic: Whether it proved that no other θ promises τ more, and τ and the shortfall together lose
+            at most 0.05 of the range of returns. Unless `task.feature_error` is 0, the plan must also earn
+            nearly the top of the range.
+        misspecified: Whether no θ fits the stored states.
+        stored_states: How many states it stored.
+        value_estimate: Its estimate of the start's value.
+        shortfall: The measured sum of the errors along an episode. The policy may earn that much less than
+            the estimate.
+        draws: The number of draws that it used.
     """
     planner = _Planner(Simulator(task, int(draws or _fitted_draws(task))), int(rollouts), int(solves))
     try:

@@ -34,13 +34,27 @@ _STATEMENTS = {
 
 @dataclass(frozen=True)
 class Assumptions:
-    """`witnesses` has each assumption's number, with a counterexample or with None where it is met."""
+    """Which of a theorem's assumptions hold. It is true if all do, and its `str` has a line for each.
+
+    1. The prior is the set of products of the factors.
+    2. Exactly one value of each key extends to a solution.
+    3. Each factor is 1 on exactly one value of its key.
+    4. The factors do not favour the right key.
+    5. Each function is monotonic: once 0, it stays 0.
+    6. For Theorem 4.6, each function knows which prefixes lead to which.
+    7. For Theorem 4.6, each function is 1 for the goal False wherever that can be reached.
+
+    Attributes:
+        theorem: `"3.6"` or `"4.6"`.
+        witnesses: By each assumption's number, a counterexample in words, or None where it is met.
+    """
 
     theorem: str
     witnesses: Mapping[int, str | None]
 
     @property
     def missed(self) -> list[int]:
+        """The numbers of the assumptions that do not hold."""
         return [number for number, witness in self.witnesses.items() if witness]
 
     def __bool__(self) -> bool:
@@ -61,10 +75,20 @@ def check_assumptions(
     prior: Sequence[ValueFunction] | None = None,
     index_lists: IndexLists | None = None,
 ) -> Assumptions:
-    """Check Theorem 3.6 on the aggregate of `parts`.
+    """Check the assumptions of Theorem 3.6, on `bellman`, by trying every state of a small aggregate.
 
-    `factors[k]` lists the value functions of part k, which take that part's bits in the order in which they
-    are set. `prior` is the list that `bellman` would get; by default, all their products.
+    Args:
+        parts: The formulas that are aggregated.
+        factors: For each part, a list of value functions. They take that part's bits in the order in which
+            they are set.
+        prior: The list that `bellman` would get. The default is all products of the factors.
+        index_lists: Each part's variables in the aggregate, as in `hardrl.aggregate`.
+
+    Returns:
+        `Assumptions` 1 to 5, with a witness for each that is missed.
+
+    Raises:
+        InputError: With n variables and F functions, F·2^(n+1) is past 2²².
     """
     formula, lists = _instance(parts, factors, index_lists)
     _check_work(formula.num_vars + 1, factors, () if prior is None else checked_functions("prior", prior))
@@ -85,9 +109,19 @@ def check_hindsight_assumptions(
     prior: Sequence[UniversalFunction],
     index_lists: IndexLists | None = None,
 ) -> Assumptions:
-    """Check Theorem 4.6. `prior` is the list that `bellman-hindsight` would get.
+    """Check the assumptions of Theorem 4.6, on `bellman-hindsight`, in the same way.
 
-    The arguments are otherwise those of `check_assumptions`, and `factors` are for the goal True.
+    Args:
+        parts: The formulas that are aggregated.
+        factors: For each part, a list of value functions for the goal True.
+        prior: The list that `bellman-hindsight` would get.
+        index_lists: Each part's variables in the aggregate, as in `hardrl.aggregate`.
+
+    Returns:
+        `Assumptions` 1 to 7, with a witness for each that is missed.
+
+    Raises:
+        InputError: With n variables and F functions, F·4^(n+1) is past 2²².
     """
     formula, lists = _instance(parts, factors, index_lists)
     _check_work(2 * formula.num_vars + 2, factors, checked_functions("prior", prior))

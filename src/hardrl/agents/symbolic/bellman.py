@@ -68,8 +68,23 @@ def bellman(
 ) -> Policy:
     """Algorithm 1: samples from a set of value functions, and drops those that break Bellman's equation.
 
-    `prior` is a list of functions from a tuple of bits to 0 or 1. The default is the prior of Theorem 3.6,
-    with `weight` on each right key. It gives up when its record of failures outgrows `memory` MiB.
+    It draws each bit in proportion to how many functions give that child 1, or evenly if none does. After a
+    failure it drops those that give the full assignment 1, or that break v(x) = max(v(x, 0), v(x, 1)) on one
+    of its nonempty prefixes. The algorithms' numbers are those of Pinon, Jungers and Delvenne.
+
+    Args:
+        task: It must set a formula's variables in order, and offer `"prior:keys"` unless you give a `prior`.
+        weight: The weight that the family's prior puts on each right key, from 10⁻⁶ to 1 − 10⁻⁶.
+        prior: Your own list of functions from a tuple of bits to 0 or 1. To weight one, repeat it. The
+            default is the family's `KeyPrior`, that of Theorem 3.6.
+        memory: The size in MiB that a table of what it learned may reach, at most 4,096. A table briefly
+            takes up to twice that while it grows. Past the limit, the agent gives up.
+
+    Returns:
+        A policy that replays its solution, if it found one.
+
+    Records:
+        functions_left: With a list as the prior, how many of its functions remain.
     """
     if isinstance(prior, Sequence):
         return following(learn_listed(task, [as_universal(value) for value in prior], hindsight=False))
@@ -86,8 +101,22 @@ def bellman_hindsight(
 ) -> Policy:
     """Algorithm 2: bellman with hindsight, which also takes every later state of an attempt as a goal.
 
-    `prior` is a list of functions v(state, goal), where a goal is a tuple of bits, True or False. The default
-    is the prior of Theorem 4.6. The other options are those of `bellman`.
+    Its functions v(state, goal) say whether the goal can be reached. A state is a tuple of bits, and a goal
+    is a tuple, or True or False, where an attempt ends. It aims for True. It takes v(s, s) = 1, and v = 0
+    from True or False to anything else, without calling your function.
+
+    Args:
+        task: It must be as for `bellman`.
+        weight: The weight that the family's prior puts on each right key, from 10⁻⁶ to 1 − 10⁻⁶.
+        prior: Your own list of functions v(state, goal). The default is the family's `KeyPrior`, that of
+            Theorem 4.6.
+        memory: The size in MiB that a table may reach, as for `bellman`.
+
+    Returns:
+        A policy that replays its solution, if it found one.
+
+    Records:
+        functions_left: With a list as the prior, how many of its functions remain.
     """
     if isinstance(prior, Sequence):
         return following(learn_listed(task, prior, hindsight=True))

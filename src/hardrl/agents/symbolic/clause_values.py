@@ -63,8 +63,20 @@ def _check(task: _ScopesTask, memory: int) -> None:
 def clause_values(task: _ScopesTask, *, memory: int = DEFAULT_MEMORY) -> Policy:
     """Learns one value table for each clause from its observed status, and backs up dead ends.
 
-    It sees which variables a clause mentions and never their signs. It records whether it proved the formula
-    `unsatisfiable`, and gives up when its tables outgrow `memory` MiB.
+    It sees which variables a clause mentions and never their signs. Given the budget and the memory, it
+    solves every satisfiable formula and refutes any other.
+
+    Args:
+        task: It must offer `scopes`, set their variables in order, and keep the default
+            `observation="clauses"`.
+        memory: The size in MiB that a table of what it learned may reach, at most 4,096. A table briefly
+            takes up to twice that while it grows. Past the limit, the agent gives up.
+
+    Returns:
+        A policy that replays its solution, if it found one.
+
+    Records:
+        unsatisfiable: Whether it proved that there is no solution.
     """
     game, n, scopes = task.game(), task.horizon, task.scopes
     bits = np.random.default_rng(task.seed).integers(2, size=n, dtype=np.int8)

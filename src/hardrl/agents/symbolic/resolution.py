@@ -63,8 +63,21 @@ def _check(task: AssignTask, memory: int) -> None:
 def resolution(task: AssignTask, *, memory: int = DEFAULT_MEMORY) -> Policy:
     """Algorithm 3: reads the formula, and learns clauses from each conflict by resolution.
 
-    It finds the lexicographically first solution, and records `failed_attempts` and whether it proved the
-    formula `unsatisfiable`. It gives up when its clauses outgrow `memory` MiB.
+    A clause forces its highest variable once its other literals are false, and an unforced variable gets 0.
+    When a variable is forced both ways, it adds the resolvents of all conflicting pairs and starts again. It
+    gives up if one conflict leaves more than about 260,000 resolvents, none of which subsumes another.
+
+    Args:
+        task: It must offer a `formula` and set its variables in order.
+        memory: The size in MiB that a table of what it learned may reach, at most 4,096. A table briefly
+            takes up to twice that while it grows. Past the limit, the agent gives up.
+
+    Returns:
+        A policy that replays the lexicographically first solution, if it found that.
+
+    Records:
+        failed_attempts: The attempts that ended in a conflict.
+        unsatisfiable: Whether it proved that there is no solution.
     """
     formula, n = task.formula, task.horizon
     game, nogoods = task.game(), nogoods_of(formula)

@@ -62,6 +62,30 @@ class DeepSea(Levelled):
     def __init__(
         self, size: int = 10, instance: int = 0, stochastic: bool = False, mapping: ArrayLike | None = None
     ) -> None:
+        """The agent starts at the top left of an N × N grid, and sinks one row a step.
+
+        Args:
+            size: The side N, from 1 to 2,048.
+            instance: Picks the hidden parts, from 0.
+            stochastic: Makes a right move fail with probability 1/N, and a step from a bottom corner add
+                standard normal noise. `return_range` then bounds mean returns only.
+            mapping: The action that moves right in each cell, [N, N]. It is drawn by default.
+
+        Observation:
+            float32 [N, N], with 1 in the agent's cell, and all zeros at the end.
+
+        Actions:
+            0 and 1. In each cell one moves right and the other left, within the grid.
+
+        Reward:
+            Moving right costs 0.01/N. Moving right in the last column also pays 1.
+
+        Success:
+            Collecting the 1, or low regret with `stochastic`.
+
+        A task offers:
+            `states`.
+        """
         self.horizon = side = self.checked_size(size)
         stochastic = bool(one_of("stochastic", stochastic, (True, False)))
         drawn = instance_stream("deep-sea", side, instance).integers(2, size=(side, side))

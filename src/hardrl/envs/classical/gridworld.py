@@ -97,6 +97,33 @@ class Gridworld(Levelled):
         slip: float = 0.0,
         horizon: int | None = None,
     ) -> None:
+        """A generated map has about 20% walls and 5% pits, and a clear shortest path from corner to corner.
+
+        Args:
+            size: The side N of a generated map, from 3 to 256. It is unused with `map`.
+            instance: Picks the generated map, from 0.
+            map: Your own map, as a text, a list of rows or the path of a UTF-8 file. It has one start `S` and
+                at least one goal `G`, with pits `X`, walls `#` and floor `.`. FrozenLake's `F` and `H` work
+                too. Blank lines, trailing spaces and common indentation are ignored.
+            slip: The probability that a move veers to one side or the other.
+            horizon: The most steps, which must suffice to reach a goal. The default is 4N, or on your own map
+                twice the larger of rows + columns and the distance to a goal.
+
+        Observation:
+            `(level, row, column)`. It is terminal on a goal, on a pit and at the horizon.
+
+        Actions:
+            0 is left, 1 down, 2 right and 3 up. A move into a wall or off the map stays in place.
+
+        Reward:
+            +1 on entering a goal, and −1 on entering a pit.
+
+        Success:
+            Entering a goal, or low regret with `slip`.
+
+        A task offers:
+            `states`, and `split_clock`, as the dynamics are stationary.
+        """
         side, slip = self.checked_size(size), real_number("slip", slip, 0, 1)
         rng = instance_stream("gridworld", side, instance)
         self.grid = grid = draw_map(rng, side) if map is None else read_map(map)

@@ -46,6 +46,30 @@ class Needle(Tree):
         noise: float = 0.0,
         secret: Sequence[int] | None = None,
     ) -> None:
+        """Every agent needs about A^H episodes.
+
+        Args:
+            size: The depth H, from 1 to 1,000.
+            instance: Picks the hidden parts, from 0.
+            actions: The branches A of each node, from 2 to 100.
+            noise: Each edge also pays plus or minus this, with equal odds. It is at most 1,000.
+            secret: The H actions that lead to the needle. They are drawn by default.
+
+        Observation:
+            The path, int8 [H]. An entry is 0 until its step is taken, and then the action plus 1.
+
+        Actions:
+            The A branches.
+
+        Reward:
+            1 on reaching the needle, plus any noise.
+
+        Success:
+            Reaching the needle, or low regret with `noise`.
+
+        A task offers:
+            `states`.
+        """
         depth, actions = self.checked_size(size), whole_number("actions", actions, 2, 100)
         jitter = real_number("noise", noise, 0, 1_000)
         self.plant(depth, actions)

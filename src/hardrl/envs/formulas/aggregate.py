@@ -46,6 +46,27 @@ class Aggregate(Assign):
         reward: str = "sparse",
         goal: str | None = None,
     ) -> None:
+        """Each of K parts has a key, a variable with exactly one extendable value, which a fair coin picks.
+
+        One wrong key loses the episode, and the reward does not say which. The keys are variables 1 to K, and
+        the other variables follow part by part. Observation, actions and success are those of `assign`.
+
+        Args:
+            size: The number of parts K, from 1 to 100,000.
+            instance: Picks the hidden parts, from 0.
+            part: `"lock"` is (h ∨ y)(h ∨ ¬y), where only the key h matters, so chance is exactly 2^K
+                episodes. `"random"` draws small satisfiable 3-CNFs.
+            cnf: Your own parts, as formulas or DIMACS files, which repeat in turn to reach K. A backbone
+                variable becomes the key, and a formula without one gets a lock. An unsatisfiable one is
+                refused.
+            observation: `"clauses"` shows each clause's status, and `"assignment"` hides it.
+            reward: `"sparse"` pays only for a solution. `"clauses"` also charges 1/m for each of the m
+                clauses as it is falsified.
+            goal: `"state"` or `"clauses"` makes a goal environment. It does not go with `reward="clauses"`.
+
+        A task offers:
+            `formula`, `scopes`, and the prior `"keys"`, which is a `KeyPrior`.
+        """
         self.parts = draw_parts(self.checked_size(size), instance, part, cnf)
         super().__init__(aggregate([part.formula for part in self.parts]), observation, reward, goal)
         self.keys = np.array([part.solution[0] for part in self.parts], np.int64)

@@ -40,6 +40,37 @@ class Assign(Problem):
         reward: str = "sparse",
         goal: str | None = None,
     ) -> None:
+        """This plays one formula of n variables, so it is an environment and no family to sweep.
+
+        An agent may choose the last three arguments itself, through `task.make_env`.
+
+        Args:
+            formula: A `Cnf` or the path of a DIMACS file, with at least one variable.
+            observation: `"clauses"` shows each clause's status, and `"assignment"` hides it.
+            reward: `"sparse"` pays only for a solution. `"clauses"` also charges 1/m for each of the m
+                clauses as it is falsified.
+            goal: `"state"` or `"clauses"` makes a goal environment. It does not go with `reward="clauses"`.
+
+        Observation:
+            int8 [n + m]. First comes each variable (−1 false, 0 unset, +1 true), and then each clause (−1
+            falsified, 0 open, +1 satisfied). `observation="assignment"` keeps the first n.
+
+        Goals:
+            With a `goal`, the observation is a dict of `observation`, `achieved_goal` and `desired_goal`, and
+            the environment has a batched `compute_reward`. A `"state"` goal [n + 1] is the prefix, and then
+            +1 for True, −1 for False or 0 before the end; the desired one is True with no prefix, which any
+            solution reaches. A `"clauses"` goal [m] is 0 until the end, and then each clause's status; the
+            desired one is all +1.
+
+        Actions:
+            Step i sets variable i, to false with 0 and to true with 1.
+
+        Success:
+            Every clause holds.
+
+        A task offers:
+            `formula` and `scopes`.
+        """
         self.formula = cnf = as_cnf(formula)
         if cnf.num_vars == 0:
             raise InputError(f"{cnf.name or 'the formula'} has no variables, so it has no environment")

@@ -20,6 +20,28 @@ class Amplifier(LinearTableProblem):
     has_verdict = False
 
     def __init__(self, size: int = 9, instance: int = 0, dimension: int = 4) -> None:
+        """It has one state a level, on which `chaining` multiplies its error by 0.9·d at every level.
+
+        Args:
+            size: The horizon H, from 1 to 1,000.
+            instance: It changes nothing, as all instances are the same.
+            dimension: The features d of each level, at most 1,000. They are stacked to H·d.
+
+        Observation:
+            `(level,)`. Level H is terminal.
+
+        Actions:
+            There are d + 1, with the features e₁ … e_d and 0.9·(1, …, 1).
+
+        Reward:
+            +1 or −1 with equal odds, at every step.
+
+        Success:
+            None. Every policy is optimal, so a sweep stores `value_error` and gives no verdict.
+
+        A task offers:
+            `state_features`, `action_features` and `states`.
+        """
         horizon, width = self.checked_size(size), limits.whole_number("dimension", dimension, most=1_000)
         limits.whole_number("instance", instance, least=0)  # All instances are the same.
         self.set_features(np.vstack([np.eye(width), np.full(width, 0.9)])[None])

@@ -23,6 +23,40 @@ class BlockMdp(Lock):
     def __init__(
         self, size: int = 30, instance: int = 0, horizon: int = 4, actions: int = 2, latent: int = 3
     ) -> None:
+        """The last of its K latent states is dead, and each shows as one of its own S/K observations.
+
+        A live state has one right action, which keeps the agent alive. The others mostly lead to dead states,
+        which stay dead.
+
+        Args:
+            size: The states S of each level, from K to 1,000,000.
+            instance: Picks the hidden parts, from 0.
+            horizon: H, from 2 to 10,000.
+            actions: A, from 2 to 10,000.
+            latent: The number of latent states K, at least 2.
+
+        Observation:
+            `(level, state)`, from `(0, 0)`. Level H is terminal.
+
+        Actions:
+            A of them. Which is right differs from state to state.
+
+        Reward:
+            Only the last step pays. It pays 1 with a probability of up to 0.8 if the lock was opened, and 0.1
+            if not.
+
+        Success:
+            Low regret.
+
+        A task offers:
+            `states`, and the prior `"hypotheses"`, which pairs the truth and 63 rivals with four decoders
+            each.
+
+        Ground truth:
+            `env.unwrapped.problem` holds each observation's latent state as `decoder` [S], and the
+            distributions `emissions` [K, S] and `latent_transitions` [H, K, A, K], with the means
+            `latent_rewards` [H, K, A].
+        """
         size, horizon, actions = self.check_shape(size, horizon, actions)
         latent = whole_number("latent", latent, 2)
         if size < latent:

@@ -54,6 +54,29 @@ class Directions(FixedHorizon, LinearProblem):
     def __init__(
         self, size: int = 4, instance: int = 0, directions: int | None = None, horizon: int | None = None
     ) -> None:
+        """A vector u of n signs is hidden. Each step asks for a random coordinate i, the first step for 0.
+
+        Args:
+            size: Both n and the horizon H, from 1 to 10,000.
+            instance: Picks the hidden parts, from 0.
+            directions: Pins n, up to 10,000, so that the size sets only H.
+            horizon: Pins H, up to 10,000, so that the size sets only n. Pin at most one of the two.
+
+        Observation:
+            `(level, i, z)` as int16, where z is the position so far.
+
+        Actions:
+            0 adds −1 to z_i, and 1 adds +1.
+
+        Reward:
+            The last step pays 1 with probability ½ + u·z/2H.
+
+        Success:
+            Low regret.
+
+        A task offers:
+            `state_features` and `action_features`.
+        """
         size = self.checked_size(size)
         if directions is not None and horizon is not None:
             raise InputError("pin the directions or the horizon, not both: the size sets the other")

@@ -88,6 +88,31 @@ class FewActions(LinearProblem):
     model: FewActionsModel
 
     def __init__(self, size: int = 6, instance: int = 0) -> None:
+        """A point w of p signs starts at all −1, and a secret u is any other point. Play goes in rounds.
+
+        Args:
+            size: The number of actions p, from 2 to 64.
+            instance: Picks the hidden parts, from 0.
+
+        Observation:
+            int16. It holds w, the set flipped in this round, how many finished rounds had 1 … p flips, and
+            whether the episode ended.
+
+        Actions:
+            Action a flips w_a, unless that was flipped in this round, in which case it finishes the round.
+            The episode ends if a round finishes at u, or after p² rounds.
+
+        Reward:
+            Let g(x) = 1 − x/p + x(x − 1)/2p², and let c be the product of g(flips) over the finished rounds.
+            The end pays 1 with probability c·g(errors of w).
+
+        Success:
+            Ending at u.
+
+        A task offers:
+            `state_features`, `action_features`, and the prior `"secrets"`, which lists the weights of every
+            secret up to p = 12.
+        """
         self.num_actions = count = self.checked_size(size)
         self.horizon, rng = count * count * (count + 1), instance_stream("few-actions", count, instance)
         while not (bits := rng.integers(2, size=count)).any():  # The start is never the secret.

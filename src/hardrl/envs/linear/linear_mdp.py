@@ -34,6 +34,39 @@ class LinearMdp(Lock, LinearTableProblem):
         actions: int = 2,
         dimension: int | None = None,
     ) -> None:
+        """It is a lock with P_h(· | s, a) = φ(s, a)·μ_h and mean rewards φ(s, a)·η_h.
+
+        A live state has one right action, which keeps the agent alive. The others mostly lead to dead states,
+        which stay dead.
+
+        Args:
+            size: The states S of each level, from 2 to 1,000,000.
+            instance: Picks the hidden parts, from 0.
+            horizon: H, from 2 to 10,000.
+            actions: A, from 2 to 10,000.
+            dimension: The features d of each level, which are stacked to H·d. It is at least A + 1, and by
+                default 2A + 1.
+
+        Observation:
+            `(level, state)`, from `(0, 0)`. Level H is terminal.
+
+        Actions:
+            A of them. Which is right differs from state to state.
+
+        Reward:
+            Only the last step pays. It pays 1 with a probability of up to 0.8 if the lock was opened, and 0.1
+            if not.
+
+        Success:
+            Low regret.
+
+        A task offers:
+            `state_features`, `action_features`, `states`, and the prior `"hypotheses"`, which holds the truth
+            among 63 rivals.
+
+        Ground truth:
+            `env.unwrapped.problem` holds `features` [S, A, d], `mu` [H, d, S] and `eta` [H, d].
+        """
         size, horizon, actions = self.check_shape(size, horizon, actions)
         width = 2 * actions + 1 if dimension is None else whole_number("dimension", dimension, actions + 1)
         check_entries(size * (width * (actions + horizon) + horizon * actions))

@@ -18,26 +18,45 @@ _BRANCHES = 4
 
 @dataclass(frozen=True)
 class Mixture:
-    """All that is known of a linear mixture. The state s is the second entry of an observation.
+    """All that is known of a linear mixture with d kernels, as `task.mixture_model`.
 
-    P_k(· | s, a) puts `probabilities[k, s, a, c]` on the state `successors[k, s, a, c]`, at every level.
-    A state may appear more than once along c.
+    The state s is the second entry of an observation. P_k(· | s, a) puts `probabilities[k, s, a, c]` on the
+    state `successors[k, s, a, c]`, at every level.
+
+    Attributes:
+        successors: The next states, int32 [d, S, A, 4]. A state may appear more than once.
+        probabilities: Their probabilities, [d, S, A, 4].
+        rewards: The mean rewards, [H, S, A].
     """
 
-    successors: Array  # int32 [d, S, A, C]
-    probabilities: Array  # [d, S, A, C]
-    rewards: Array  # [H, S, A], the means
+    successors: Array
+    probabilities: Array
+    rewards: Array
 
     def __post_init__(self) -> None:
         for array in (self.successors, self.probabilities, self.rewards):
             array.flags.writeable = False
 
     def expected(self, values: Array) -> Array:
-        """(P_k V)(s, a) as [d, S, A], of `values` [S]."""
+        """Take the expected next value under each kernel.
+
+        Args:
+            values: A value V for each state, [S].
+
+        Returns:
+            The array [d, S, A] of (P_k V)(s, a).
+        """
         return np.einsum("ksac,ksac->ksa", self.probabilities, values[self.successors])
 
     def mixed(self, weights: Array) -> sparse.csr_array:
-        """Σ_k θ_k P_k as a sparse matrix [S·A, S] with the row s·A + a, of `weights` [d]."""
+        """Mix the kernels.
+
+        Args:
+            weights: The weights θ, [d].
+
+        Returns:
+            Σ_k θ_k P_k as a sparse matrix [S·A, S], with the row s·A + a.
+        """
         _, size, actions, _ = shape = self.successors.shape
         rows = np.broadcast_to(np.arange(size * actions).reshape(size, actions, 1), shape)
         odds = np.reshape(weights, (-1, 1, 1, 1)) * self.probabilities
@@ -55,6 +74,38 @@ class LinearMixture(Lock):
     def __init__(
         self, size: int = 30, instance: int = 0, horizon: int = 4, actions: int = 2, dimension: int = 4
     ) -> None:
+        """It is a lock with P = Σ θ_k P_k. The hidden θ gives one kernel at least 1 − 1/2H.
+
+        A live state has one right action, which keeps the agent alive. The others mostly lead to dead states,
+        which stay dead.
+
+        Args:
+            size: The states S of each level, from 2 to 1,000,000.
+            instance: Picks the hidden parts, from 0.
+            horizon: H, from 2 to 10,000.
+            actions: A, from 2 to 10,000.
+            dimension: The number of kernels d, at least 2.
+
+        Observation:
+            `(level, state)`, from `(0, 0)`. Level H is terminal.
+
+        Actions:
+            A of them. Which is right differs from state to state.
+
+        Reward:
+            Only the last step pays. It pays 1 with a probability of up to 0.8 if the lock was opened, and 0.1
+            if not.
+
+        Success:
+            Low regret.
+
+        A task offers:
+            `states`, a `Mixture` as `mixture_model`, and the prior `"hypotheses"`, which holds the true θ
+            among 63 rivals.
+
+        Ground truth:
+            `env.unwrapped.problem.weights` is θ.
+        """
         size, horizon, actions = self.check_shape(size, horizon, actions)
         kernels = whole_number("dimension", dimension, 2)
         check_entries(size * actions * (kernels * _BRANCHES + horizon))

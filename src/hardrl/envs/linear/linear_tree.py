@@ -87,6 +87,31 @@ class LinearTree(Tree, LevelledLinear):
         secret: Sequence[int] | None = None,
         hash_seed: int | None = None,
     ) -> None:
+        """A vector u of d − 1 signs is hidden, and each node asks for one of them. It is no linear MDP.
+
+        Args:
+            size: The horizon H, from 1 to 62.
+            instance: Picks the hidden parts, from 0.
+            dimension: The number of features d, from 2 to 1,000,000, and by default 8.
+            noisy: False pays each leaf's mean, as `elimination` needs.
+            secret: The vector u, which also sets d. It is drawn by default.
+            hash_seed: Decides which node asks what, which the features reveal. It is drawn by default.
+
+        Observation:
+            The path, int8 [H]. An entry is 0 until its step is taken, and then the action plus 1.
+
+        Actions:
+            0 answers −1, and 1 answers +1.
+
+        Reward:
+            A leaf pays 1 with probability 1 − (wrong answers)/H.
+
+        Success:
+            Reaching the one leaf with no wrong answer, whatever it pays.
+
+        A task offers:
+            `state_features`, `action_features` and `states`.
+        """
         self._grow(self.checked_size(size), instance, dimension, noisy, secret, hash_seed)
 
     def _grow(
@@ -154,6 +179,13 @@ class LinearTreeByDimension(LinearTree):
     size_limits = (2, 32)
 
     def __init__(self, size: int = 5, instance: int = 0, noisy: bool = True) -> None:
+        """Observation, actions, reward, success and what a task offers are those of `linear-tree`.
+
+        Args:
+            size: The dimension d, from 2 to 32.
+            instance: Picks the hidden parts, from 0.
+            noisy: False pays each leaf's mean, as `elimination` needs.
+        """
         self._grow(2 * (self.checked_size(size) - 1), instance, size, noisy, None, None)
 
 

@@ -71,6 +71,35 @@ class ManyActions(LevelledLinear):
         vectors: ArrayLike | None = None,
         secret: int | None = None,
     ) -> None:
+        """Unit vectors e₀ … e_M have inner products ρ(i, j) within ±γ, for γ = 1/4.
+
+        In state i, action a leads to state a with probability P = ρ(i, a) + 2γ, or 0 if a = i. Otherwise the
+        episode ends, as it always does after the hidden action a*.
+
+        Args:
+            size: The horizon H, from 1 to 30.
+            instance: Picks the hidden parts, from 0.
+            actions: M, from 4 to 20,000. The default is ⌈4·(4/3)^(H−1)⌉.
+            dimension: The length of the vectors, at most 4,096, and by default 16 for each bit of M. The
+                features have one more coordinate.
+            vectors: e₀ … e_M as rows, in place of `actions` and `dimension`. They are drawn by default.
+            secret: The action a*, from 1 to M. It is drawn by default.
+
+        Observation:
+            `(level, i)`, from `(0, 0)`. Every episode ends in `(H, 0)`.
+
+        Actions:
+            Action a has the number a − 1.
+
+        Reward:
+            P for a*. Any other action pays −2γP, or P·ρ(a, a*) at the last level.
+
+        Success:
+            Low regret.
+
+        A task offers:
+            `state_features`, `action_features` and `states`.
+        """
         self.horizon = horizon = self.checked_size(size)
         rng = instance_stream("many-actions", horizon, instance)
         if vectors is None:

@@ -51,6 +51,31 @@ class Factored(FixedHorizon):
     model: FactoredModel
 
     def __init__(self, size: int = 6, instance: int = 0) -> None:
+        """Each of n factors has two hidden live values, with opposite right actions, and two dead ones.
+
+        Only factor 0 starts live. At each of n steps, factor i takes a random live value if factor i − 1 was
+        live and the action was right for it, and otherwise a random dead one.
+
+        Args:
+            size: The number of factors n, from 1 to 1,000.
+            instance: Picks the hidden parts, from 0.
+
+        Observation:
+            `(level, x₀, …, xₙ₋₁)`.
+
+        Actions:
+            0 and 1.
+
+        Reward:
+            The last step pays 1 with probability 0.8 if the last factor is live and the action is right for
+            it, and otherwise with probability 0.1.
+
+        Success:
+            Low regret.
+
+        A task offers:
+            `parents`, `reward_parents` and `reward_levels`, as a `Factoring` takes them.
+        """
         self.horizon = count = self.checked_size(size)
         rng = instance_stream("factored", count, instance)
         values = rng.permuted(np.tile(np.arange(_VALUES), (count, 1)), axis=1)

@@ -37,6 +37,31 @@ class FeatureSelection(TableProblem):
     exposed = (*TableProblem.exposed, "candidate_features")
 
     def __init__(self, size: int = 10, instance: int = 0) -> None:
+        """It is a low-rank MDP with 10,000 states and 4 levels, whose features φ are one of N candidates.
+
+        A step draws a coordinate from the true φ. The level's hidden key leads to a random live state, and
+        the other coordinates to a dead one.
+
+        Args:
+            size: The number of candidates N, from 1 to 30,000.
+            instance: Picks the hidden parts, from 0.
+
+        Observation:
+            `(level, state)`.
+
+        Actions:
+            0 and 1.
+
+        Reward:
+            The last step pays 1 with probability 0.8 if it draws the key, and otherwise with probability 0.1.
+
+        Success:
+            Low regret.
+
+        A task offers:
+            `candidate_features(obs)` [N, A, 3], `states`, and the prior `"hypotheses"`, which lists the Q
+            functions of all 16N pairs of a candidate and keys.
+        """
         count = self.checked_size(size)
         rng = instance_stream("feature-selection", count, instance)
         self.candidates = rng.integers(2, size=(count, _STATES), dtype=np.uint8)  # rows of FEATURES [N, S]

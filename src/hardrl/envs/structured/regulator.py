@@ -93,6 +93,31 @@ class Regulator(FixedHorizon):
     model: RegulatorModel
 
     def __init__(self, size: int = 4, instance: int = 0) -> None:
+        """A point s starts at a corner of the cube, and moves to Wφ(s, a) + 0.4·ε at each of d + 1 steps.
+
+        There ε is standard normal, φ = e_a ⊗ sign(s), and W hides a cyclic order of the coordinates and a
+        sign for each.
+
+        Args:
+            size: The dimension d, from 1 to 20.
+            instance: Picks the hidden parts, from 0.
+
+        Observation:
+            `(level, s)` as float32. No state but the start ever recurs.
+
+        Actions:
+            0 and 1. Action 1 negates what the last coordinate in the hidden order sends on.
+
+        Reward:
+            The last step pays 1 if all of s is positive.
+
+        Success:
+            Low regret.
+
+        A task offers:
+            `dynamics_features(obs)` [A, A·d], `reward_function(obs)` and `noise_scale`, as a `Regulation`
+            takes them.
+        """
         count = self.checked_size(size)
         rng, self.horizon = instance_stream("regulator", count, instance), count + 1
         signs, first = 2.0 * rng.integers(2, size=(2, count)) - 1

@@ -28,31 +28,52 @@ _LISTED_PARTS = 16
 
 @dataclass(frozen=True, eq=False)
 class KeyPrior:
-    """The 2^K products, one for each choice of keys, in memory that grows as the formula does.
+    """The prior of `aggregate`, from `task.prior("keys")`: 2^K value functions, one for each choice of keys.
 
-    Factor (k, c) is 1 on the empty prefix and on the key c, and then until a clause of `beliefs[k]` is
-    falsified. As universal functions, all products agree on the goals other than True:
+    Each is a product of one factor a part, and memory grows only as the formula does. Factor (k, c) is 1 on
+    the empty prefix and on the key c, and then until a clause of `beliefs[k]` is falsified. As universal
+    functions, all products agree on the goals other than True:
 
         v(a, b) = [|a| ≤ |b|] · Π_i follows[i, a_i, b_i]        v(a, False) = Π_i may_fail[i, a_i]
+
+    Attributes:
+        parts: The formulas that are aggregated.
+        beliefs: Each part's clauses, and more that keep the right key's factor on the way to a solution. That
+            factor is V* on a part of up to 10 variables, and otherwise 1 on the prefixes of one solution.
+        key_weights: A function from the weight on each right key to the weights on 0 and 1, [K, 2].
+        follows: Whether a bit of a state can lead to a bit of a goal, bool [n, 2, 2].
+        may_fail: Whether a bit leaves the goal False within reach, bool [n, 2].
     """
 
     parts: Sequence[Cnf]
     beliefs: Sequence[Cnf]
-    key_weights: Callable[[float], Array]  # from the weight on each right key to those on 0 and 1, [K, 2]
-    follows: Array  # bool [n, 2, 2]
-    may_fail: Array  # bool [n, 2]
+    key_weights: Callable[[float], Array]
+    follows: Array
+    may_fail: Array
 
     def factors(self) -> list[list[ValueFunction]]:
-        """For each part, its functions for the keys 0 and 1. They take the part's own bits."""
+        """List the factors, as `check_assumptions` takes them.
+
+        Returns:
+            For each part, its functions for the keys 0 and 1. They take the part's own bits.
+        """
         return [[cache(partial(_factor, list(belief), key)) for key in (0, 1)] for belief in self.beliefs]
 
     def listed(self) -> list[ValueFunction]:
-        """Every product, as `bellman` takes a list."""
+        """Write out the prior for `bellman`, for up to 16 parts.
+
+        Returns:
+            Every product, as a function of a tuple of bits.
+        """
         limits.whole_number("the number of parts of a listed prior", len(self.parts), most=_LISTED_PARTS)
         return products(self.factors(), keys_first([part.num_vars for part in self.parts]))
 
     def listed_universal(self) -> list[UniversalFunction]:
-        """Every product, as `bellman-hindsight` takes a list."""
+        """Write out the prior for `bellman-hindsight`, for up to 16 parts.
+
+        Returns:
+            Every product, as a function of a state and a goal.
+        """
         return [partial(_universal, self.follows.tolist(), self.may_fail.tolist(), v) for v in self.listed()]
 
 

@@ -57,14 +57,59 @@ def bilin_ucb(
 ) -> Policy:
     """Plays the most optimistic hypothesis that the data allow, until it can certify its policy.
 
-    `optimism` is "continuous", "finite", "maxsat" or "enumeration", and `discrepancy` a name or a function;
-    by default both suit the task. `hypotheses` is a finite class, and `structure` a `Factoring` or a
-    `Regulation` that describes a class of models. The certificate says that the policy loses
-    at most `epsilon` of the range of returns, at `z` standard errors, if the class holds the truth. `batch`
-    fixes the episodes of an iteration, and `solves` bounds the linear programs of the continuous class.
+    The certificate says that the policy loses at most `epsilon` of the range of returns, if the class holds
+    the truth. The run ends with that certificate or at the budget.
 
-    It records `certified`, the bounds `lower` ≤ V^π ≤ V* ≤ `upper`, the `feature_error` that they assume,
-    `misspecified`, `iterations`, `optimism_seconds`, `optimism` and `discrepancy`.
+    Args:
+        task: It must have discrete actions, and both kinds of features, a finite class or a structure.
+        optimism: How the next hypothesis is found. `"continuous"` searches all (w, θ), with up to 2,000
+            parameters, and `"finite"` a list. On `flip`, whose horizon must be at least v + 1, `"maxsat"`
+            searches the assignments, as does `"enumeration"` for up to 26 variables. The default is
+            `"finite"` if a class is given, on `few-actions`, and where a family has a prior and no features.
+            Otherwise it is `"maxsat"` on `flip` and `"continuous"` elsewhere.
+        discrepancy: The residual by which a finite class is tested: a name below, a function `(g, f, steps)`
+            or a `Discrepancy`. The default follows from how the hypotheses are written.
+        hypotheses: A finite class. The default is the family's prior.
+        structure: A `Factoring` or a `Regulation`, which describes a class of models. It takes the place of
+            the three options above, and is the default on `factored` and `regulator`. An observation must
+            begin with its level, and every episode must take the whole horizon.
+        epsilon: The loss to certify, as a share of the width of `return_range`, from 10⁻⁴ to 1.
+        z: The standard errors in each constraint and bound, from 0.1 to 100.
+        batch: The episodes of an iteration. By default a batch grows until it refutes its hypothesis or
+            measures its policy.
+        iterations: The most iterations. There is no limit by default.
+        solves: The linear programs after which the continuous class gives up on a certificate. Each allowance
+            for errors in the features gets a third as many.
+        on_iteration: A function that is called with each iteration, which has a `hypothesis`, its `value` and
+            its `batch`.
+
+    Discrepancies:
+        linear-qv: w_g·φ(s, a) − r − θ_g·ψ(s′). The default for pairs `(w, theta)`.
+        bellman-complete: Q_g(s, a) − r − max Q_g(s′, ·), also named `linear-mdp`. The default for weights
+            `w`.
+        linear-mixture: R(s, a) + Σ θ_g,k (P_k V_f)(s, a) − r − V_f(s′). The default for weights of
+            `task.mixture_model`.
+        bellman-rank: A·1[a = π_g(s)]·(V_g(s) − r − V_g(s′)), with one random action an episode, also named
+            `block-mdp`. The default for functions from an observation to Q [A].
+
+    Returns:
+        The best policy that it has measured.
+
+    Records:
+        certified: Whether the bounds lie within ε, so that the policy is ε-optimal.
+        lower: A lower bound on the policy's value.
+        upper: An upper bound on V*.
+        feature_error: The error of the features that `upper` and the certificate assume, or 1 if they assume
+            nothing.
+        misspecified: Whether no hypothesis explains the data, with all errors allowed. The run then goes on
+            with wider constraints, and certifies nothing.
+        iterations: How many hypotheses it played.
+        optimism_seconds: The CPU time of the optimistic step alone.
+        optimism: The optimistic step that it used.
+        discrepancy: The discrepancy that it used.
+        unsatisfiable: On `flip`, whether the clauses seen have no solution.
+        clauses_seen: On `flip`, how many clauses its episodes have shown.
+        optimism_work: On `flip`, the solver's conflicts, or the hypotheses scored.
     """
     options = {name: value for name, value in locals().items() if name != "task"}
     with closing(Player(task)) as player:

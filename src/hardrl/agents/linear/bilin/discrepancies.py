@@ -11,7 +11,17 @@ from hardrl.envs.dynamics import Array
 
 
 class Steps:
-    """The n transitions (s, a, r, s′) of a batch. `at` and `to` number s and s′ among `states`."""
+    """The n transitions (s, a, r, s′) of a batch, as your own discrepancy gets them.
+
+    Attributes:
+        states: The N states that the batch met, with their `observations`, `phi` and `psi`.
+        at: The number of each s among `states`, [n].
+        to: The same for each s′.
+        actions: Each a, [n].
+        rewards: Each r, [n].
+        episodes: The episode of each transition, [n].
+        levels: Its level, [n].
+    """
 
     def __init__(self, batch: Batch) -> None:
         self.states, self.episodes, self.levels = batch.states, *np.nonzero(batch.alive)
@@ -19,11 +29,25 @@ class Steps:
         self.actions, self.rewards = batch.actions[batch.alive], batch.rewards[batch.alive]
 
     def now(self, table: Array) -> Array:
-        """table[s, a], of a `table` [N, A, ...] such as `g.q(states)` or `states.phi`."""
+        """Look up each transition's state and action.
+
+        Args:
+            table: An array [N, A, ...], such as `g.q(steps.states)` or `steps.states.phi`.
+
+        Returns:
+            `table[s, a]` of each transition.
+        """
         return table[self.at, self.actions]
 
     def next(self, values: Array) -> Array:
-        """values[s′], and 0 where the episode ended, of `values` [N, ...] such as `g.v(states)`."""
+        """Look up each transition's next state.
+
+        Args:
+            values: An array [N, ...], such as `g.v(steps.states)`.
+
+        Returns:
+            `values[s′]` of each transition, and 0 where the episode ended.
+        """
         return np.concatenate([values, np.zeros_like(values[:1])])[self.to]
 
 
@@ -32,7 +56,14 @@ Residuals = Callable[[Hypothesis, Hypothesis, Steps], Array]
 
 @dataclass(frozen=True)
 class Discrepancy:
-    """`residuals(g, f, steps)` gives [n]. With `uniform`, f leads to each step, which is then random."""
+    """Your own test of a hypothesis g on data from f, as the `discrepancy` of `bilin-ucb`.
+
+    Args:
+        residuals: A function `(g, f, steps)` that gives a residual for each of the `Steps`. Their mean must
+            be 0 when g is the truth. A hypothesis has `q(states)` and `v(states)`, and its `parameters` are
+            as you gave them.
+        uniform: Whether f only leads to each step, whose action is then random.
+    """
 
     residuals: Residuals
     uniform: bool = False

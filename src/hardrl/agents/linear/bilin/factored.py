@@ -24,15 +24,21 @@ _TIE = 1e-9  # So little of a value that only ties go to the less tried action.
 
 @dataclass(frozen=True)
 class Factoring:
-    """The structure of a factored MDP, whose observation is MultiDiscrete: the level, then the factors.
+    """The structure of a factored MDP, as the `structure` of `bilin-ucb`.
 
-    Factor i moves by a table of the action and of the factors `parents[i]`, the same at every level. The
-    mean reward depends on the level, the action and `reward_parents`, and is 0 outside `reward_levels`.
+    The observation is MultiDiscrete: the level, then the factors. The discrepancy is the total variation of
+    each row of a table. Planning is exponential in the factors that can still reach a reward.
+
+    Args:
+        parents: For each factor, the factors by which it moves. Its table of those and of the action is the
+            same at every level.
+        reward_parents: The factors on which the mean reward depends, beside the level and the action.
+        reward_levels: The levels that may pay. The default is all of them.
     """
 
     parents: Sequence[Sequence[int]]
     reward_parents: Sequence[int]
-    reward_levels: Sequence[int] | None = None  # None for all
+    reward_levels: Sequence[int] | None = None
 
 
 class Factored(ModelBased):

@@ -24,17 +24,25 @@ _RIDGE, _CHECKED_STATES = 0.01, 32
 
 @dataclass(frozen=True)
 class Regulation:
-    """The structure of a regulator, whose observation is a Box: the level, then s.
+    """The structure of a regulator s′ = Wφ + σε, as the `structure` of `bilin-ucb`.
 
-    `features(obs)` gives φ [A, D], and `reward(obs)` the mean reward, of all actions or [A]. Both depend only
-    on the level and on which entries of s are positive. No row of W is longer than `weight_bound`.
+    The observation is a Box: the level, then the d entries of s. The discrepancy is the squared error, by
+    ridge regression. Planning takes time 4ᵈ, so d is at most 12.
+
+    Args:
+        features: A function from an observation to φ [A, D]. It depends only on the level and on which
+            entries of s are positive.
+        reward: A function of the same kind that gives the mean reward, of all actions or [A].
+        noise_scale: The σ above.
+        weight_bound: No row of W is longer than this.
+        batched: Whether both functions also take a batch of observations.
     """
 
     features: Function
     reward: Function
     noise_scale: float
     weight_bound: float = 1.5
-    batched: bool = False  # whether the two functions also take a batch
+    batched: bool = False
 
 
 class Regulator(ModelBased):

@@ -39,6 +39,56 @@ class Flip(FlipSimulator):
         solution: ArrayLike | None = None,
         start: ArrayLike | None = None,
     ) -> None:
+        """The agent holds an assignment w of v variables, and C(w) is the first clause that it falsifies.
+
+        An episode ends at any solution, or after H flips.
+
+        Args:
+            size: The number of variables v: 8, or the formula's. Without a formula, a random 3-CNF with
+                exactly one solution is generated, of up to 250 variables.
+            instance: Which formula is generated, or which of the `cnf` files of this size is played, in turn.
+            formula: A `Cnf` or the path of a DIMACS file. It needs at least one clause, and no empty one.
+            cnf: Several formulas. A sweep's sizes are then their variable counts.
+            moves: `"any"`, `"clause"` or `"binary"`; see the actions below.
+            degree: The degree r of the reward, from 1 to 32, or None for a reward of 1 at a solution and 0
+                elsewhere.
+            horizon: The most flips H, up to 2^61. The default is max(v^r, v + 1), or v + 1 without a degree.
+                `task.horizon` counts steps, which are 2H with `moves="binary"`.
+            solution: The hidden solution w*, which spares a call to the solver. A generated formula is made
+                to have this solution.
+            start: The first assignment, as booleans, 0 and 1, or −1 and +1. The default is all false.
+
+        Observation:
+            int8. It holds w as −1 and +1, then with `"binary"` a flag for the intermediate state, and then
+            the flips so far, l, in binary with the lowest digit first.
+
+        Actions:
+            With `"any"`, action a flips variable a + 1. With `"clause"`, it flips the variable in position a
+            of C(w); there are at least 3, and a short clause is padded with its last literal. With
+            `"binary"`, clauses are first split to three variables (i, j, k). Action 1 then flips k, and
+            action 0 leads to an intermediate state, where 0 flips i and 1 flips j.
+
+        Reward:
+            The last step pays 1 with probability (1 − (l + D) / (H + v))^r, where D is the Hamming distance
+            from w to w*.
+
+        Success:
+            Reaching a solution, whatever the last step pays.
+
+        Offers:
+            formula: The formula that is played. With `"binary"`, the variables that splitting adds come last.
+            moves: The option of that name.
+            flips: H.
+            start_assignment: The first assignment, as booleans.
+            assignment(obs): w, as booleans.
+            current_clause(obs): The index of C(w) in the formula, or −1 at a solution.
+            state_features(obs): With a degree, ψ [d], for up to 1,000,000 entries.
+            action_features(obs): With a degree, φ [A, d].
+            kernel(obs_a, obs_b): With a degree, ⟨ψ(s), ψ(s′)⟩, or a matrix for two batches. This and the next
+                two build no vectors, and work at any size.
+            hypothesis_value(u, obs): V if the assignment u were the solution.
+            hypothesis_q(u, obs): Q [A] if u were the solution.
+        """
         size = None if size is None else self.checked_size(size)
         instance = limits.whole_number("instance", instance, least=0)
         if formulas := given_formulas(formula, cnf):
