@@ -5,7 +5,7 @@ PYTEST := -m pytest -n auto --dist worksteal
 # uv installs PyTorch several times faster than pip does.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 
-.PHONY: demo test test-lowest test-newest bench
+.PHONY: demo test test-lowest test-newest bench docs
 
 demo: $(VENV)/.base
 	$(BIN)/hardrl demo --out results/demo
@@ -32,6 +32,9 @@ test-newest: | $(BIN)/uv
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks
+
+docs: $(VENV)/.dev
+	$(BIN)/python tools/api_docs.py
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
