@@ -26,6 +26,14 @@ from benchmarks.peers import run_peer
 
 PEER = "rlberry-scool"
 SEEDS = 20
+# rlberry's Atari packages have no release past Python 3.11, and fetch games when they are installed.
+run_rlberry = partial(
+    run_peer,
+    "rlberry",
+    ["rlberry-scool==0.7.3", "rlberry==0.7.3"],
+    python="3.11",
+    without=["autorom", "shimmy", "scikit-fda"],
+)
 Policy = Callable[[np.ndarray], int]
 Trainer = Callable[[Grid, int, int], Policy]
 
@@ -63,7 +71,7 @@ def compare(train: Trainer, grid: Grid, peer_seeds: int, target: int) -> Iterato
     env = gymnasium.make("hardrl/Gridworld-v0", **grid.options).unwrapped
     assert np.isclose(env.optimal_value(env.reset()[0]), grid.value()), "the two sides' grids differ"
     name = train.__name__.replace("_", "-")
-    peer_runs = run_peer("rlberry", [f"{PEER}==0.7.3"], name, *astuple(grid), peer_seeds)
+    peer_runs = run_rlberry(name, *astuple(grid), peer_seeds)
     peer_episodes, peer_seconds, is_good = np.transpose(peer_runs)
     episodes, seconds = np.transpose([first_good_policy(train, grid, seed) for seed in range(SEEDS)])
     work = f"`{name}`, {grid.side} × {grid.side}, horizon {grid.horizon}"
