@@ -68,7 +68,6 @@ class ProblemEnv(Shell, Env):
         self._hold(problem, render_mode)
 
     def _bind(self) -> None:
-        self._model = self.problem.model
         self._first = first = np.empty(self._shape, self._dtype)
         self._advance = entry_point(_advance, self.problem.bare_model, self._state, 0, self._noise, first)
         self._advance(self.problem.bare_model, self.problem.start.copy(), _LOOK, self._noise, first)
