@@ -1,9 +1,9 @@
-"""`AGENT SIDE HORIZON GOAL EPISODES SEEDS`: train rlberry-scool's agent until its policy is good.
+"""`AGENT SIDE HORIZON GOAL EPISODES SEEDS SECONDS`: train rlberry-scool's agent until its policy is good.
 
-Prints each seed's episodes, CPU seconds and whether the policy became good.
+A seed also stops after EPISODES, or after SECONDS of CPU time. Prints each seed's episodes, its seconds and
+whether its policy became good.
 """
 
-import itertools
 import json
 import sys
 import time
@@ -62,27 +62,27 @@ def lsvi_ucb(env, episodes, **settings):
     return play, lambda: agent._run_lsvi(0.0)[: agent.horizon].reshape(agent.horizon, env.S, env.A)
 
 
-def first_good_policy(build, grid, seed):
+def first_good_policy(build, grid, seed, most_seconds):
     """Building, the episodes and the last solution are timed. Earlier solutions and scoring are not."""
-    transitions, start = grid.transitions, time.process_time()
+    transitions, rungs, start = grid.transitions, grid.rungs, time.process_time()
     env = GridEnv(transitions, grid.goal)
     play, solve = build(env, grid.most_episodes, horizon=grid.horizon, gamma=1.0, seeder=seed)
-    for before, episodes in itertools.pairwise([0, *grid.rungs]):
-        for _ in range(episodes - before):
-            play()
+    for episodes in range(1, grid.most_episodes + 1):
+        play()
         played = time.process_time()
-        actions = solve().argmax(axis=2)
-        seconds = time.process_time() - start
-        if is_good := bool(grid.is_good(actions)):
-            break
-        start += time.process_time() - played
+        if (is_late := played - start > most_seconds) or episodes in rungs:
+            actions = solve().argmax(axis=2)
+            seconds = time.process_time() - start
+            if (is_good := bool(grid.is_good(actions))) or is_late:
+                break
+            start += time.process_time() - played
     return episodes, seconds, is_good
 
 
-def main(name, side, horizon, goal, episodes, seeds):
+def main(name, side, horizon, goal, episodes, seeds, most_seconds):
     set_level("ERROR")
     build, grid = {"ucbvi": ucbvi, "lsvi-ucb": lsvi_ucb}[name], Grid(side, horizon, goal, episodes)
-    print(json.dumps([first_good_policy(build, grid, seed) for seed in range(seeds)]))
+    print(json.dumps([first_good_policy(build, grid, seed, most_seconds) for seed in range(seeds)]))
 
 
 main(sys.argv[1], *map(int, sys.argv[2:]))
