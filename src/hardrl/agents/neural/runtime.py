@@ -2,10 +2,15 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import torch
+
+# The first `backward` imports modules, for which no run should be charged. This one is refused before it
+# starts autograd's threads, which would not survive the fork of a sweep's worker.
+with suppress(RuntimeError):
+    torch.zeros(2, requires_grad=True).backward()
 
 
 @contextmanager
