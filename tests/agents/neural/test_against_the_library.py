@@ -15,7 +15,9 @@ from hardrl.options import keyword_options
 pytest.importorskip("stable_baselines3")
 import torch
 from stable_baselines3 import DQN, PPO, HerReplayBuffer
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import obs_as_tensor
 
 from hardrl.agents.neural.flat_adam import FlatAdam
 from hardrl.agents.neural.hindsight import HindsightBuffer
@@ -56,6 +58,15 @@ class Noise(gymnasium.Env):
 
     def compute_reward(self, achieved_goal, desired_goal, infos):
         return (achieved_goal == desired_goal).all(axis=-1) + np.array([one.get("bonus", 0) for one in infos])
+
+
+class DoubledRewards(ReplayBuffer):
+    """A user's buffer, which counts on batches of tensors."""
+
+    def sample(self, *arguments, **named):
+        batch = super().sample(*arguments, **named)
+        batch.rewards.mul_(2)
+        return batch
 
 
 def new_task(observations=BOX, actions=CHOICE):
@@ -142,10 +153,23 @@ def test_ppo_with_state_dependent_exploration():
             "replay_buffer_kwargs": {"handle_timeout_termination": False},
         },
         {"policy_kwargs": {"activation_fn": torch.nn.ELU}, "max_grad_norm": 0.01},
+        {"replay_buffer_class": DoubledRewards},
     ],
 )
 def test_dqn_under_its_options(options):
     assert_same_training("dqn", DQN_SETTINGS | options)
+
+
+@pytest.mark.parametrize("name", ["dqn", "her"])
+def test_several_copies_train_as_in_the_librarys_loop(name):
+    def trained(loop):
+        with isolated(0):
+            model = build(name, new_task(GOALS), DQN_SETTINGS | {"n_envs": 3, "learning_starts": 12})
+            loop(model)(60)
+        assert model.updates > 8
+        return model.policy.state_dict()
+
+    torch.testing.assert_close(trained(learner), trained(lambda model: model.learn), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("kind", OBSERVATIONS)
@@ -179,7 +203,8 @@ def test_her_updates_as_the_library_does_on_the_same_batch(imitation):
     with isolated(0):
         options = {"imitation": imitation, "batch_size": 10, "learning_starts": 999}
         ours, theirs = (build("her", new_task(GOALS), options, stock).learn(60) for stock in (False, True))
-        batch = ours.replay_buffer.sample(10)
+        arrays = ours.replay_buffer.sample(10)
+    batch = type(arrays)(*(obs_as_tensor(part, "cpu") for part in arrays[:5]))
 
     def imitate(gradient, q):
         """The derivative of the imitation term, on the 8 relabelled rows."""
@@ -189,8 +214,9 @@ def test_her_updates_as_the_library_does_on_the_same_batch(imitation):
     theirs.q_net.register_forward_hook(
         lambda _, __, q: q.register_hook(partial(imitate, q=q.detach())) and None
     )
+    ours.replay_buffer.sample = lambda *_, **__: arrays
+    theirs.replay_buffer.sample = lambda *_, **__: batch
     for model in (ours, theirs):
-        model.replay_buffer.sample = lambda *_, **__: batch
         model.train(5, 10)
     torch.testing.assert_close(ours.policy.state_dict(), theirs.policy.state_dict(), atol=2e-5, rtol=0)
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable
 
-import numpy as np
 import torch
+from torch.optim.adam import adam
 
 
 class FlatAdam:
-    """The update of `torch.optim.Adam`, which on a small network spends most of its time on bookkeeping.
+    """PyTorch's Adam without `torch.optim.Adam`, whose bookkeeping outweighs the update of a small network.
 
     The parameters and their gradients become views of two vectors. benchmarks/neural.py measures the gain.
     """
@@ -24,21 +24,16 @@ class FlatAdam:
             part.data, part.grad = weights.view_as(part), gradient.view_as(part)
         self.param_groups = [{"lr": lr}]  # where Stable-Baselines3 sets the rate
         self._mean, self._square = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
-        self._eps, self._steps = eps, 0
+        self._eps, self._steps = eps, torch.zeros(())
 
     def descend(self, loss: torch.Tensor, max_norm: float = math.inf) -> None:
-        """w ← w − α·m̂ / (√v̂ + ε), with m̂ = m / (1 − 0.9^t) and v̂ = v / (1 − 0.999^t).
-
-        The gradient of `loss` is first cut to `max_norm`, as `torch.nn.utils.clip_grad_norm_` cuts it.
-        """
-        gradient, rate = self._gradient.zero_(), self.param_groups[0]["lr"]
+        """One step on the gradient of `loss`, cut to `max_norm` as `clip_grad_norm_` cuts it."""
+        gradient = self._gradient.zero_()
         loss.backward()
         if (shrink := max_norm / (math.sqrt(gradient.dot(gradient)) + 1e-6)) < 1:
             gradient.mul_(shrink)
-        self._steps += 1
-        self._mean.lerp_(gradient, 0.1)
-        self._square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
-        root = math.sqrt(1 - 0.999**self._steps)
-        # PyTorch's root takes several times as long where many entries are 0.
-        scale = torch.from_numpy(np.sqrt(self._square.numpy())).add_(self._eps * root)
-        self._weights.addcdiv_(self._mean, scale, value=-rate * root / (1 - 0.9**self._steps))
+        adam(
+            [self._weights], [gradient], [self._mean], [self._square], [], [self._steps], fused=True,
+            lr=self.param_groups[0]["lr"], beta1=0.9, beta2=0.999, eps=self._eps, weight_decay=0.0,
+            amsgrad=False, maximize=False,
+        )  # fmt: skip

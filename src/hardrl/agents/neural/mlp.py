@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from gymnasium import spaces
-from torch.nn import functional
 
 from hardrl.envs.dynamics import Array
 from hardrl.tasks.flat import Flattener
@@ -17,13 +16,16 @@ _WIDE, _SPARSE = 512, 32  # inputs, and inputs for each one that is not zero
 
 
 class Mlp:
-    """The linear layers among `modules`, with `activation` between them. It shares their weights."""
+    """The linear layers among `modules`, with `activation` between them.
+
+    It shares the memory of their weights and gradients, so it is made after `FlatAdam` has moved these.
+    """
 
     def __init__(
         self, modules: Iterable[torch.nn.Module], activation: Callable[[torch.Tensor], torch.Tensor]
     ) -> None:
         self._layers: list[tuple[torch.Tensor, torch.Tensor]] = [
-            (one.weight, one.bias) for one in modules if isinstance(one, torch.nn.Linear)
+            (_transposed(one.weight), one.bias) for one in modules if isinstance(one, torch.nn.Linear)
         ]
         self._activation = activation
 
@@ -31,10 +33,11 @@ class Mlp:
         """The outputs for float32 `inputs` [B, width]."""
         (weight, bias), *later = self._layers
         if (columns := _used_columns(inputs)) is not None:
-            inputs, weight = inputs.take(columns, 1), weight.index_select(1, torch.from_numpy(columns))
-        outputs = functional.linear(torch.from_numpy(inputs), weight, bias)
+            inputs = inputs.take(columns, 1)
+            weight = weight.t().index_select(1, torch.from_numpy(columns)).t()  # in the order of its memory
+        outputs = torch.addmm(bias, torch.from_numpy(inputs), weight)
         for weight, bias in later:
-            outputs = functional.linear(self._activation(outputs), weight, bias)
+            outputs = torch.addmm(bias, self._activation(outputs), weight)
         return outputs
 
     def detached(self) -> Self:
@@ -42,6 +45,13 @@ class Mlp:
         twin = copy.copy(self)
         twin._layers = [(weight.detach(), bias.detach()) for weight, bias in self._layers]
         return twin
+
+
+def _transposed(weight: torch.Tensor) -> torch.Tensor:
+    """A leaf on the memory of `weight` and of its gradient, so that autograd has no transpose to undo."""
+    leaf = weight.detach().t().requires_grad_()
+    leaf.grad = None if weight.grad is None else weight.grad.t()
+    return leaf
 
 
 def _used_columns(inputs: Array) -> Array | None:
@@ -68,6 +78,5 @@ class Encoder:
             flatten(observations if key is None else observations[key]).reshape(-1, width)
             for key, flatten, width in self._parts
         ]
-        if len(columns) == 1:
-            return columns[0].astype(np.float32, copy=False)
-        return np.concatenate(columns, axis=1, dtype=np.float32)
+        rows = columns[0] if len(columns) == 1 else np.concatenate(columns, axis=1)
+        return rows.astype(np.float32, copy=False)

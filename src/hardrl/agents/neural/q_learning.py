@@ -25,7 +25,7 @@ class BatchedDqn(DQN):
         if isinstance(self.policy.optimizer, FlatAdam):
             self.networks = DirectNetworks(self.policy)
             buffer: Any = self.replay_buffer
-            buffer.to_torch = lambda array, copy=True: torch.from_numpy(array)  # nothing writes to a batch
+            buffer.to_torch = lambda array, copy=True: array  # `DirectNetworks` takes arrays
         self.updates = self.planned_steps = 0
 
     def learn(self, total_timesteps: int, reset_num_timesteps: bool = True) -> Self:  # type: ignore[override]
@@ -48,16 +48,16 @@ class BatchedDqn(DQN):
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         assert self.replay_buffer is not None
-        self.policy.set_training_mode(True)
+        self.networks.start_training()
         rate, losses = self.lr_schedule(1 - self.num_timesteps / self.planned_steps), 0.0
         update_learning_rate(self.policy.optimizer, rate)
         for _ in range(gradient_steps):
             batch = self.replay_buffer.sample(batch_size)
-            best_next = self.networks.best(batch.next_observations).masked_fill_(batch.dones.bool(), 0)
-            targets = (
-                best_next.mul_(self.gamma if batch.discounts is None else batch.discounts) + batch.rewards
-            )
-            loss = self.loss(self.networks.online(batch.observations), batch.actions.long(), targets)
+            discounts = self.gamma if batch.discounts is None else batch.discounts
+            best_next = self.networks.best(batch.next_observations)
+            targets = batch.rewards + (1 - batch.dones) * discounts * best_next
+            actions = torch.as_tensor(batch.actions, dtype=torch.int64)
+            loss = self.loss(self.networks.online(batch.observations), actions, torch.as_tensor(targets))
             self.networks.descend(loss, self.max_grad_norm)
             losses += loss.item()
         self.updates += gradient_steps
@@ -98,9 +98,8 @@ class HindsightDqn(BatchedDqn):
     def loss(self, q: torch.Tensor, actions: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         loss, count = super().loss(q, actions, targets), self.replay_buffer.relabelled(len(q))
         if self.imitation and count:
-            labels = functional.pad(
-                actions[:count, 0], (0, len(q) - count), value=-1
-            )  # quicker than q[:count]
+            labels = actions.flatten().clone()
+            labels[count:] = -1  # quicker than q[:count]
             return loss.add(functional.cross_entropy(q, labels, ignore_index=-1), alpha=self.imitation)
         return loss
 
@@ -111,11 +110,14 @@ class Networks:
     def __init__(self, policy: Any) -> None:
         self._policy = policy
 
+    def start_training(self) -> None:
+        self._policy.set_training_mode(True)
+
     def online(self, observations: Observation) -> torch.Tensor:
         return self._policy.q_net(observations)
 
-    def best(self, observations: Observation) -> torch.Tensor:
-        """The target network's largest values [B, 1]."""
+    def best(self, observations: Observation) -> Any:
+        """The target network's largest values [B, 1], in the array type of a batch."""
         with torch.no_grad():
             return self._policy.q_net_target(observations).amax(dim=1, keepdim=True)
 
@@ -130,7 +132,7 @@ class Networks:
 
 
 class DirectNetworks(Networks):
-    """Those of the default policy, with less overhead."""
+    """Those of the default policy, with less overhead. Their batches are NumPy arrays."""
 
     def __init__(self, policy: Any) -> None:
         super().__init__(policy)
@@ -139,11 +141,14 @@ class DirectNetworks(Networks):
         self._acting = self._online.detached()
         self._target = Mlp(policy.q_net_target.q_net, torch.relu_).detached()
 
+    def start_training(self) -> None:
+        """No plain layer has a mode, and switching it would walk the whole module tree."""
+
     def online(self, observations: Observation) -> torch.Tensor:
         return self._online(self._encode(observations))
 
-    def best(self, observations: Observation) -> torch.Tensor:
-        return self._target(self._encode(observations)).amax(dim=1, keepdim=True)
+    def best(self, observations: Observation) -> Array:
+        return self._target(self._encode(observations)).amax(dim=1, keepdim=True).numpy()
 
     def greedy(self, observations: Observation) -> Array:
         return self._acting(self._encode(observations)).numpy().argmax(axis=1)

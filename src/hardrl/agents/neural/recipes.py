@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 from gymnasium import spaces
 from stable_baselines3 import DQN, PPO
@@ -14,6 +13,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv
 
 from hardrl import limits
+from hardrl.agents.neural.dqn import DirectDqn
 from hardrl.agents.neural.flat_adam import FlatAdam
 from hardrl.agents.neural.ppo import DirectPpo
 from hardrl.agents.neural.q_learning import BatchedDqn, HindsightDqn
@@ -33,7 +33,8 @@ SWITCHES = ("observation", "reward", "goal")
 _ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"ppo": PPO, "dqn": BatchedDqn, "her": HindsightDqn}
 _SET_BY_HARDRL = ("env", "seed", "_init_setup_model")
 _SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
-_NEED_THE_PPO_LOOP = (
+_NEED_THE_LIBRARYS_LOOP = (
+    "replay_buffer_class",
     "rollout_buffer_class",
     "rollout_buffer_kwargs",
     "tensorboard_log",
@@ -52,10 +53,6 @@ class Recipe:
     def build(self, envs: VecEnv, **changes: object) -> BaseAlgorithm:
         arguments: Options = {**self.arguments, **changes}
         model = self.algorithm(env=envs, **arguments)
-        policy: Any = model.policy
-        if isinstance(policy.optimizer, FlatAdam):
-            # The library walks the module tree at every step, to switch a mode that no plain layer has.
-            policy.set_training_mode = lambda mode: None
         if not model.tensorboard_log:  # the default logger would make a temporary folder, even when silent
             model.set_logger(Logger(None, [HumanOutputFormat(sys.stdout)] if model.verbose else []))
         return model
@@ -70,8 +67,11 @@ class Recipe:
 
 def learner(model: BaseAlgorithm) -> Callable[[int], object]:
     """A function that trains `model` for so many more steps."""
-    if isinstance(model, PPO) and isinstance(model.policy.optimizer, FlatAdam):
-        return DirectPpo(model).learn
+    if isinstance(model.policy.optimizer, FlatAdam):
+        if isinstance(model, PPO):
+            return DirectPpo(model).learn
+        if isinstance(model, BatchedDqn):
+            return DirectDqn(model).learn
     return partial(model.learn, reset_num_timesteps=False)
 
 
@@ -93,7 +93,7 @@ def make_recipe(name: str, task: Task, space: Space, options: Options) -> Recipe
     net_arch, policy_arguments = given.pop("net_arch"), given.pop("policy_kwargs", {})
     if not isinstance(policy_arguments, dict):
         raise InputError(f"policy_kwargs must be a dict, not {policy_arguments!r}")
-    direct = not policy_arguments and _runs_directly(name, space, given)
+    direct = not policy_arguments and _runs_directly(space, given)
     with_defaults = _ppo_arguments if name == "ppo" else _dqn_arguments
     arguments = with_defaults(task, space, n_envs, _with_hindsight(task, given) if name == "her" else given)
     check_network(input_width(space), net_arch, input_width(task.action_space), arguments["batch_size"])
@@ -112,12 +112,12 @@ def make_recipe(name: str, task: Task, space: Space, options: Options) -> Recipe
     return Recipe(_ALGORITHMS[name], n_envs, {**common, **arguments})
 
 
-def _runs_directly(name: str, space: Space, given: Options) -> bool:
+def _runs_directly(space: Space, given: Options) -> bool:
     """Whether the networks are the plain ones that `Mlp` runs, and no option needs the library's own loop."""
     parts = space.values() if isinstance(space, spaces.Dict) else [space]
     if "policy" in given or given.get("device", "cpu") != "cpu" or any(map(is_image_space, parts)):
         return False
-    return name != "ppo" or not any(map(given.get, _NEED_THE_PPO_LOOP))
+    return not any(map(given.get, _NEED_THE_LIBRARYS_LOOP))
 
 
 def _ppo_arguments(task: Task, space: Space, n_envs: int, given: Options) -> Options:
