@@ -1,14 +1,13 @@
-"""What counting and stepping add to PPO's time, and how fast the neural agents step."""
+"""What counting and stepping add to PPO's time, and the neural agents against Stable-Baselines3."""
 
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from unittest.mock import patch
 
 import hardrl
-from benchmarks.harness import Row, best_seconds
+from benchmarks.harness import Row
 from hardrl.options import keyword_options, parse_spec
 from hardrl.tasks.counted_envs import CountedEnv, CountedVectorEnv
 from hardrl.tasks.families import built_in_family
@@ -82,9 +81,11 @@ def _flat_adam() -> Row:
         def __init__(self, parameters: Iterator[torch.Tensor], lr: float, eps: float) -> None:
             self.adam = torch.optim.Adam(parameters, lr, eps=eps, fused=True)
             self.param_groups = self.adam.param_groups
+            for part in self.param_groups[0]["params"]:
+                part.grad = torch.zeros_like(part)  # `Mlp` shares this memory
 
         def descend(self, loss: torch.Tensor, max_norm: float) -> None:
-            self.adam.zero_grad()
+            self.adam.zero_grad(set_to_none=False)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.param_groups[0]["params"], max_norm, foreach=True)
             self.adam.step()
@@ -106,14 +107,14 @@ def _run(agent: Callable, family: str, size: int, budget: int, cap: int | None =
 
 
 def _rates(agents: list[Callable], *run: str | int) -> list[float]:
-    """Each agent's steps a CPU second."""
-    steps = {}
+    """Each agent's steps a CPU second: the best of three turns, which leaves out one-off imports."""
 
-    def play(agent: Callable) -> None:
-        steps[agent] = _run(agent, *run)
+    def rate(agent: Callable) -> float:
+        start = time.process_time()
+        return _run(agent, *run) / (time.process_time() - start)
 
-    seconds = best_seconds(*(partial(play, agent) for agent in agents), rounds=3)
-    return [steps[agent] / own for agent, own in zip(agents, seconds, strict=True)]
+    turns = [list(map(rate, agents)) for _ in range(3)]
+    return [max(own) for own in zip(*turns, strict=True)]
 
 
 def _overhead(agent: Callable, env_class: type, budget: int = 800) -> float:
