@@ -43,7 +43,8 @@ def drawn_run(spec: RunSpec, needed: float, budget: int = BUDGET) -> Run:
 
 def settings_of(design: Design, budget: int = BUDGET) -> dict:
     return {
-        "family": "simulated", "family_fingerprint": "", "revision": 0, "command": "", "versions": {},
+        "family": "simulated", "family_fingerprint": "", "revision": 0, "command": "",
+        "versions": {"hardrl": ""}, "bellman_bound": False,
         "size_name": "size", "has_verdict": True, "budget": budget, "cost": design.cost,
         "ladder": PLANNED.sizes,
     }  # fmt: skip

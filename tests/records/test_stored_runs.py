@@ -70,7 +70,7 @@ def test_a_users_agent_of_format_1_resumes_while_its_files_are_the_same(tmp_path
     )
 
 
-# Steps of seed 0 at revision 1. They are only a tripwire: if one changes on purpose, raise REVISION.
+# Steps of seed 0. They are only a tripwire: if one changes on purpose, raise a revision.
 PINNED = [
     ("aggregate", 8, "random", 11200),
     ("aggregate", 8, "bellman", 2912),
@@ -79,7 +79,7 @@ PINNED = [
     ("flip", 20, "random", 2371),
     ("needle", 8, "random", 7832),
     ("deep-sea", 8, "ucbvi", 184),
-    ("gridworld", 6, "ucbvi", 5542),
+    ("gridworld", 6, "ucbvi", 143),
     ("linear-tree,noisy=False", 12, "elimination", 108),
     ("block-mdp", 10, "ucbvi", 872),
 ]
@@ -90,3 +90,15 @@ def test_runs_are_those_of_this_revision(family, size, agent, steps):
     task = hardrl.make_task(family, size, stops_on_success=True)
     getattr(hardrl.agents, agent)(task)
     assert (REVISION, task.solved, task.steps) == (1, True, steps)
+
+
+def test_a_revised_agent_does_not_continue_its_earlier_runs(tmp_path, monkeypatch):
+    def sweep(family):
+        return hardrl.sweep(family, ["ucbvi"], sizes=[3], seeds=1, jobs=1, out=tmp_path / family)
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("hardrl.agents.registry._REVISIONS", {})
+        sweep("gridworld"), sweep("needle")
+    assert len(sweep("needle").runs) == 1
+    with pytest.raises(hardrl.InputError, match="ucbvi"):
+        sweep("gridworld")

@@ -24,6 +24,13 @@ AGENTS = {
     "bilin-ucb": "hardrl.agents.linear.bilin.agent:bilin_ucb",
     "tensorplan": "hardrl.agents.linear.tensorplan:tensorplan",
 }
+# By agent and family, or "" for every family. Raised when that agent comes to learn differently there, so
+# that a folder's earlier runs are not continued.
+_REVISIONS = {("ucbvi", "gridworld"): 2, ("tensorplan", ""): 2}
+
+
+def revision_of(name: str, family: str) -> int:
+    return max(_REVISIONS.get((name, where), 1) for where in (family, ""))
 
 
 def load_agent(name: str) -> Function:

@@ -9,7 +9,7 @@ from hardrl.options import one_of
 from hardrl.records.inputs import Inputs
 from hardrl.types import Options
 
-# Raised whenever a built-in family or agent gives other runs than before, so that old and new never mix.
+# Raised whenever built-in families or the count give other runs than before, so that old and new never mix.
 REVISION = 1
 UNIFORM_AGENT = "random"
 COSTS = ("episodes", "steps", "seconds")  # Any number that an agent records can serve as a cost too.

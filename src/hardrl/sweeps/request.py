@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from hardrl import limits
-from hardrl.agents.registry import load_agent
+from hardrl.agents.registry import load_agent, revision_of
 from hardrl.envs.problem import Problem
 from hardrl.errors import InputError
 from hardrl.growth.verdict import LEAST_SIZES
@@ -78,7 +78,8 @@ def make_request(
         )
     if UNIFORM_AGENT in labelled and cost not in COSTS:
         raise InputError(f"unknown cost {cost!r} for the agent random, which has only {', '.join(COSTS)}")
-    codes = {name: agent_code(spec) for name, spec in {UNIFORM_AGENT: UNIFORM_AGENT, **labelled}.items()}
+    specs = {UNIFORM_AGENT: UNIFORM_AGENT, **labelled}
+    codes = {name: agent_code(spec, family_code.name) for name, spec in specs.items()}
     users = [code for code in (family_code, *codes.values()) if not (code.is_built_in or code.is_command)]
     settings = current_settings({name for code in users for name in code.imported}) if users else {}
     config = SweepConfig(
@@ -98,7 +99,7 @@ def _flag(spec: Spec) -> str:
     return "--command" if isinstance(spec, Command) else "--agent" if isinstance(spec, str) else ""
 
 
-def agent_code(spec: Spec) -> Code:
+def agent_code(spec: Spec, family: str = "") -> Code:
     if isinstance(spec, Command):
         return from_command(spec)
     if not isinstance(spec, str):
@@ -107,7 +108,9 @@ def agent_code(spec: Spec) -> Code:
     if _is_reference(name):
         return from_reference(name, options)
     check_options(name, load_agent(name), 1, options)
-    return built_in(name, load_agent(name), options, options)
+    revision = revision_of(name, family)
+    known_by = options | {"revision": revision} if revision > 1 else options
+    return built_in(name, load_agent(name), options, known_by)
 
 
 def _resolve_family(spec: Spec, extra: Options) -> tuple[str, Family | None, Code]:

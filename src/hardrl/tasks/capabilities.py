@@ -23,7 +23,7 @@ Protocols:
 """
 
 import functools
-import inspect
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeGuard, overload
 
@@ -124,7 +124,9 @@ class FlipTask(Task, HasFormula, HasFlipHypotheses):
 def required_names(kind: Hashable) -> tuple[str, ...]:
     """The members of the protocols among the bases of `kind`, in order."""
     protocols = [base for base in getattr(kind, "__mro__", ()) if Protocol in base.__bases__]
-    members = (name for base in protocols for name in (*inspect.get_annotations(base), *vars(base)))
+    members = (
+        name for base in protocols for name in (*get_annotations(base, format=Format.FORWARDREF), *vars(base))
+    )
     return tuple(name for name in members if not name.startswith("_"))
 
 
