@@ -124,9 +124,8 @@ class FlipTask(Task, HasFormula, HasFlipHypotheses):
 def required_names(kind: Hashable) -> tuple[str, ...]:
     """The members of the protocols among the bases of `kind`, in order."""
     protocols = [base for base in getattr(kind, "__mro__", ()) if Protocol in base.__bases__]
-    members = (
-        name for base in protocols for name in (*get_annotations(base, format=Format.FORWARDREF), *vars(base))
-    )
+    annotated = functools.partial(get_annotations, format=Format.FORWARDREF)
+    members = (name for base in protocols for name in (*annotated(base), *vars(base)))
     return tuple(name for name in members if not name.startswith("_"))
 
 
