@@ -1,10 +1,14 @@
 """Reading, writing, listing and querying formulas, against python-sat."""
 
+import math
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 from pysat.formula import CNF
@@ -17,10 +21,10 @@ from hardrl.sat.dimacs import read_dimacs, write_dimacs
 from hardrl.sat.generators import random_cnf
 from hardrl.sat.parts import LOCK
 from hardrl.sat.prefixes import PrefixOracle
-from hardrl.sat.solver import count_solutions, solutions
+from hardrl.sat.solver import count_solutions, solve
 
 MILLION = 1_000_000
-QUERIES = 4096
+VARIABLES, CLAUSE_RATIOS, SEEDS, EPISODES = (50, 100, 150), (1, 2, 3, 3.5, 4, 4.3), 4, 40
 OUR_READER = "from hardrl.sat.dimacs import read_dimacs; read_dimacs({!r})"
 PEER_READER = "from pysat.formula import CNF; CNF(from_file={!r})"
 
@@ -68,22 +72,35 @@ def files(folder: Path) -> Iterator[Row]:
 
 
 def queries() -> Iterator[Row]:
+    """Each side starts from the formula, so its set-up counts. Compiled code is loaded once, beforehand."""
     rng = np.random.default_rng(0)
     formula = threshold_formula(rng)
-    listed = solutions(formula, 100_000)
-    yield listing_row(formula, len(listed))
+    yield listing_row(formula, count_solutions(formula, 100_000))
 
-    live = 2 * rng.choice(listed, QUERIES).astype(np.int8) - 1
-    guessed = rng.choice(np.array([-1, 1], np.int8), live.shape)
-    work = "Q* at 100 variables, 426 clauses"
-    yield query_row(f"{work}, prefixes of solutions", formula, cut(live, rng), at_least=10)
-    yield query_row(f"{work}, random prefixes", formula, cut(guessed, rng), at_least=10)
+    timings = defaultdict(list)
+    for n, ratio, _ in product(VARIABLES, CLAUSE_RATIOS, range(SEEDS)):
+        while solve(random := random_cnf(n, round(ratio * n), rng)) is None:
+            pass
+        seen = episodes(random, rng)
+        for work, observations in (
+            ("1 query", rng.choice(seen, 1)),
+            ("10 queries", rng.choice(seen, 10, replace=False)),
+            ("an episode", seen[:n]),
+            (f"{EPISODES} episodes", seen),
+        ):
+            for way, seconds in query_seconds(random, observations).items():
+                timings[f"{work}, {way}"].append(seconds)
+    for work, pairs in timings.items():
+        pairs.sort(key=lambda pair: pair[1] / pair[0])
+        for case, seconds in (("median", pairs[len(pairs) // 2]), ("worst", pairs[0])):
+            yield query_row(f"Q* on random 3-CNF, {work}: {case} of {len(pairs)}", *seconds)
+
     locks = aggregate([LOCK.formula] * 64)
-    yield query_row(
-        "Q* on 64 locks, prefixes of solutions", locks, cut(np.ones((QUERIES, 128)), rng), at_least=2
-    )
-    loose = random_cnf(100, 300, rng)
-    yield query_row("Q* with too many solutions to list", loose, cut(guessed, rng), at_least=None)
+    for work, other, observations in (
+        ("off the feasible paths, 100 variables", formula, episodes(formula, rng, feasible=False)),
+        ("on 64 locks", locks, episodes(locks, rng)),
+    ):
+        yield query_row(f"Q* {work}, {EPISODES} episodes", *query_seconds(other, observations)["in a batch"])
 
 
 def threshold_formula(rng: np.random.Generator) -> Cnf:
@@ -102,23 +119,49 @@ def listing_row(formula: Cnf, count: int) -> Row:
     return Row(f"List {count:,} solutions", count / ours, "a second", "Minisat22", count / theirs, at_least=2)
 
 
-def cut(assignments: NDArray[np.int8], rng: np.random.Generator) -> NDArray[np.int8]:
-    """A proper prefix of each assignment, of uniform length."""
-    count, n = assignments.shape
-    return np.where(np.arange(n) < rng.integers(n, size=(count, 1)), assignments, 0).astype(np.int8)
+def episodes(formula: Cnf, rng: np.random.Generator, feasible: bool = True) -> NDArray[np.int8]:
+    """The observations before each step, episode by episode, of random play among the optimal actions.
+
+    Unless `feasible`, the play is among all actions.
+    """
+    envs = gymnasium.make_vec("hardrl/Assign-v0", EPISODES, formula=formula)
+    seen = [envs.reset()[0]]
+    for _ in range(formula.num_vars - 1):
+        merits = feasible * envs.optimal_q(seen[-1]) + rng.random((EPISODES, 2))
+        seen.append(envs.step(merits.argmax(axis=1))[0])
+    return np.concatenate(np.stack(seen, axis=1))
 
 
-def query_row(work: str, formula: Cnf, prefixes: NDArray[np.int8], at_least: float | None) -> Row:
-    """A query is both children of a prefix. The peer's lists of assumptions are built beforehand, untimed."""
-    oracle, solver = PrefixOracle(formula), Minisat22(bootstrap_with=formula)
-    oracle.list_solutions()
-    literals = [row[row != 0].tolist() for row in prefixes * np.arange(1, formula.num_vars + 1)]
+def query_seconds(formula: Cnf, observations: NDArray[np.int8]) -> dict[str, tuple[float, float]]:
+    """Seconds a query, ours and the peer's, asked each way. A query is both actions of an observation.
+
+    We ask a new environment. The peer builds one incremental solver, and is handed its lists of clauses and
+    of assumptions ready made.
+    """
+    n, clauses, singles = formula.num_vars, list(formula), list(observations)
+    literals = [row[row != 0].tolist() for row in observations[:, :n] * np.arange(1, n + 1)]
     children = [([*row, -len(row) - 1], [*row, len(row) + 1]) for row in literals]
 
-    def peer() -> list[list[bool]]:
+    def peer(_: object) -> list[list[bool]]:
         # Of python-sat's two entry points this is the faster, as it installs no signal handler.
-        return [[solver.solve_limited(low, True), solver.solve_limited(high, True)] for low, high in children]
+        satisfiable = Minisat22(bootstrap_with=clauses).solve_limited
+        return [[satisfiable(low, True), satisfiable(high, True)] for low, high in children]
 
-    assert oracle.extendable_children(prefixes).tolist() == peer()
-    ours, theirs = best_seconds(lambda: oracle.extendable_children(prefixes), peer)
-    return Row(work, len(prefixes) / ours, "a second", "Minisat22", len(prefixes) / theirs, at_least=at_least)
+    ways = {
+        "peer": peer,
+        "one at a time": lambda optimal_q: list(map(optimal_q, singles)),
+        "in a batch": lambda optimal_q: optimal_q(observations),
+    }
+    best, answers = dict.fromkeys(ways, math.inf), {}
+    for _, way in product(range(3), ways):
+        env = gymnasium.make("hardrl/Assign-v0", formula=formula).unwrapped
+        started = time.process_time()
+        answers[way] = ways[way](env.optimal_q)
+        best[way] = min(best[way], (time.process_time() - started) / len(singles))
+    assert all(np.array_equal(answer, answers["peer"]) for answer in answers.values())
+    theirs = best.pop("peer")
+    return {way: (ours, theirs) for way, ours in best.items()}
+
+
+def query_row(work: str, ours: float, theirs: float) -> Row:
+    return Row(work, 1 / ours, "a second", "Minisat22", 1 / theirs, at_least=2)

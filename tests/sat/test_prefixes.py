@@ -1,14 +1,17 @@
 import copy
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from oracles.sat import all_prefixes, all_solutions, encode_prefixes, formulas, prefixes_of
 
+from hardrl.envs.formulas.assign import Assign
 from hardrl.errors import InputError
+from hardrl.sat import prefix_search, solution_table
 from hardrl.sat import prefixes as prefixes_module
-from hardrl.sat import solution_table
 from hardrl.sat.aggregation import aggregate
 from hardrl.sat.cnf import Cnf
 from hardrl.sat.generators import random_cnf
@@ -24,6 +27,12 @@ def listed(formula):
 
 
 def solver_only(formula):
+    oracle = PrefixOracle(formula)
+    oracle._listing_ended = oracle.search.gave_up = True
+    return oracle
+
+
+def search_first(formula):
     oracle = PrefixOracle(formula)
     oracle._listing_ended = True
     return oracle
@@ -44,6 +53,61 @@ def assert_exact_everywhere(oracle):
 @given(formula=formulas(max_vars=6))
 def test_both_paths_agree_with_brute_force(make, formula):
     assert_exact_everywhere(make(formula))
+
+
+def assert_exact_in_any_order(oracle, rng):
+    """What the search remembers depends on the order of the queries."""
+    prefixes = all_prefixes(oracle.formula.num_vars)
+    assert_exact(oracle, all_solutions(oracle.formula), [prefixes[i] for i in rng.permutation(len(prefixes))])
+
+
+@given(formulas(max_vars=6), st.integers(0, 9))
+def test_the_search_agrees_with_brute_force_on_short_and_repeated_literals(formula, seed):
+    oracle = search_first(Cnf([clause[:3] for clause in formula if clause], formula.num_vars))
+    assert_exact_in_any_order(oracle, np.random.default_rng(seed))
+    assert oracle._solver is None
+
+
+@pytest.mark.parametrize("ratio", [1, 3, 3.8, 4.3, 5])
+def test_the_search_agrees_with_the_solver_where_it_must_branch_and_forget(ratio, monkeypatch):
+    monkeypatch.setattr(prefix_search, "_MOST_LINKS", 2**13)
+    rng = np.random.default_rng(0)
+    formula = random_cnf(70, int(70 * ratio), rng)
+    oracle, reference, rows = search_first(formula), solver_only(formula), np.zeros((40, 70), np.int8)
+    for variable in range(70):
+        children = reference.extendable_children(rows)
+        assert np.array_equal(oracle.extendable_children(rows), children)
+        rows[:, variable] = 2 * (children + 1.1 * rng.random((40, 2))).argmax(axis=1) - 1
+    rows[np.arange(70) >= rng.integers(40, size=(40, 1))] = 0
+    assert np.array_equal(search_first(formula).extendable(rows), reference.extendable(rows))
+    assert oracle._solver is None
+
+
+def test_the_solver_takes_over_where_the_search_is_lost():
+    # Without learning, the hopeless last part is refuted again under each choice in the others.
+    pairs = [[sign * a, sign * b] for a in range(1, 121, 3) for b in (a + 1, a + 2) for sign in (1, -1)]
+    hopeless = [[121 * a, 122 * b, 123 * c] for a, b, c in product((1, -1), repeat=3)]
+    oracle = search_first(Cnf(pairs + hopeless))
+    assert not oracle.extendable_children(np.zeros((2, 123), np.int8)).any()
+    assert oracle.search.gave_up
+
+
+@pytest.mark.parametrize("view", [{}, {"observation": "assignment"}])
+def test_one_observation_gets_the_answer_and_the_checks_of_a_batch(view):
+    formula = random_cnf(8, 28, np.random.default_rng(1))
+    problem, good, prefixes = Assign(formula), prefixes_of(all_solutions(formula)), all_prefixes(8)
+    problem.optimal_value(np.zeros(36, np.int8))
+    problem = problem.view(**view)
+    rows = np.zeros((len(prefixes), *problem.observation_space.shape), np.int8, order="F")
+    rows[:, :8] = encode_prefixes(prefixes, 8)
+    expected = [[(*prefix, value) in good for value in (False, True)] for prefix in prefixes]
+    assert np.any(expected) and np.array_equal([problem.optimal_q(row) for row in rows], expected)
+    assert np.array_equal(problem.optimal_q(rows), expected)
+    for place, entry, message in ((-1, 2, "outside"), (0, -128, "outside"), (7, 1, "after an unset")):
+        row = np.zeros_like(rows[0])
+        row[place] = entry
+        with pytest.raises(InputError, match=message):
+            problem.optimal_q(row)
 
 
 @given(formulas(max_vars=3, max_clauses=3), formulas(max_vars=2, max_clauses=3))
@@ -69,6 +133,7 @@ def test_listing_starts_only_when_queries_have_paid_and_may_end_in_mid_batch(mon
     ticks = iter(range(10**6))
     monkeypatch.setattr(prefixes_module, "perf_counter", lambda: 0.02 * next(ticks))
     oracle = PrefixOracle(formula)
+    oracle.search.gave_up = True
     assert oracle._solver is None
     oracle.extendable(np.zeros((1, 9), np.int8))
     assert oracle._listing is None and oracle._table is None
@@ -104,13 +169,14 @@ def test_listing_restarts_after_ctrl_c(monkeypatch):
     assert_exact_everywhere(oracle)
 
 
-@pytest.mark.parametrize("make", [listed, solver_only])
+@pytest.mark.parametrize("make", [listed, solver_only, search_first])
 def test_any_layout_of_prefixes(make):
     oracle = make(LOCK.formula)
     observations = np.array([[1, 0, 9], [-1, 0, 9], [1, -1, 9]], np.int8)
     observations.flags.writeable = False
     for rows in (observations[:, :2], observations[:, :2].astype(np.float32), observations[:, :2].tolist()):
         assert oracle.extendable(rows).tolist() == [True, False, True]
+    assert oracle.extendable([[0, -1], [3, 0], [-3, 0]]).tolist() == [True, True, False]
     assert oracle.extendable_children(observations[:0, :2]).shape == (0, 2)
     for rows in (observations, observations[0, :2], np.ones((1, 2), np.bool_)):
         with pytest.raises(InputError, match=r"\[B, 2\]"):

@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from hardrl import limits
 from hardrl.errors import InputError
 from hardrl.sat.cnf import Cnf
+from hardrl.sat.prefix_search import PrefixSearch
 from hardrl.sat.solution_table import SolutionTable, build_table, look_up
 from hardrl.sat.solver import Solver
 
-# About what loading the compiled code costs. Fewer queries than this are cheapest on the solver.
+# About what loading the compiled listing costs. Fewer queries than this are cheapest without it.
 _SECONDS_BEFORE_LISTING = 0.1
+_LISTING_SHARE_OF_SEARCH = 0.25  # The search is nearly as quick as a look-up, so a table gains little.
+QUERIES_AT_ONCE = 1024  # Ctrl-C works only between calls of the search.
 
 
 class PrefixOracle:
@@ -35,6 +38,7 @@ class PrefixOracle:
     def __init__(self, formula: Cnf, limit: int = 100_000) -> None:
         self.formula = formula
         self._limit = limits.whole_number("limit", limit, 0)
+        self.search = PrefixSearch(formula)
         self._solver: Solver | None = None
         self._table: SolutionTable | None = None
         self._listing: Generator[None, None, SolutionTable | None] | None = None
@@ -78,17 +82,23 @@ class PrefixOracle:
 
     def _answer(self, prefixes: NDArray[np.int8], children: bool) -> NDArray[np.bool_]:
         """[B, 2], as `look_up` gives. Without `children`, only the `or` of the two columns is meaningful."""
-        answers = np.empty((len(prefixes), 2), np.bool_)
+        answers = np.empty((len(prefixes), 2))
         done, batch = 0, 1
         while done < len(prefixes) and self._table is None:
             started = perf_counter()
-            answers[done : done + batch] = self._ask_solver(prefixes[done : done + batch], children)
-            seconds = perf_counter() - started
-            done, batch = done + batch, 2 * batch if seconds < 0.01 else batch
+            if self.search.gave_up:
+                answers[done : done + batch] = self._ask_solver(prefixes[done : done + batch], children)
+                seconds = perf_counter() - started
+                done, batch = done + batch, 2 * batch if seconds < 0.01 else batch
+            else:
+                some = np.sign(prefixes[done : done + QUERIES_AT_ONCE], order="C")
+                some *= np.logical_and.accumulate(some, axis=1)
+                done += self.search.answer(some, children, answers[done:])
+                seconds = _LISTING_SHARE_OF_SEARCH * (perf_counter() - started)
             self._list_for(seconds)
         if self._table is not None:
             answers[done:] = look_up(self._table, prefixes[done:])
-        return answers
+        return answers > 0
 
     def _ask_solver(self, prefixes: NDArray[np.int8], children: bool) -> list[tuple[bool, bool]]:
         if self._solver is None:

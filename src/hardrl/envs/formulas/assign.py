@@ -21,8 +21,10 @@ from hardrl.errors import InputError
 from hardrl.options import one_of
 from hardrl.sat.dimacs import Source, as_cnf
 from hardrl.sat.maxsat import fewest_falsified
-from hardrl.sat.prefixes import PrefixOracle
+from hardrl.sat.prefixes import QUERIES_AT_ONCE, PrefixOracle
 from hardrl.types import Observation, Options
+
+_INT8 = np.dtype(np.int8)
 
 
 class Assign(Problem):
@@ -86,6 +88,7 @@ class Assign(Problem):
             "goal": one_of("goal", goal, (None, *GOALS)),
         }
         charged, shown = reward == "clauses", n + m if observation == "clauses" else n
+        self._shown = (shown,)
         self.model = self.model._replace(charge=1 / m if charged and m else 0.0)
         self.return_range = (-1.0 if charged else 0.0, 1.0)
         self.exposed = (*Problem.exposed, "formula")
@@ -142,6 +145,17 @@ class Assign(Problem):
             return super().values(observations)
         prefixes = observations[:, : self.horizon]
         return (self._oracle.extendable(prefixes) & (prefixes[:, -1] == 0)).astype(np.float64)
+
+    def optimal_q(self, observation: Observation) -> Array:
+        # On few observations, NumPy's checks cost several times what the search does, which has its own.
+        if type(observation) is np.ndarray and observation.dtype is _INT8 and not self.model.charge:
+            single = observation.ndim == 1
+            rows = np.ascontiguousarray(observation[None] if single else observation)
+            if rows.shape[1:] == self._shown and (count := len(rows)) <= QUERIES_AT_ONCE:
+                q = np.empty((count, 2))
+                if self._oracle.search.answer(rows, True, q) == count:
+                    return q[0] if single else q
+        return super().optimal_q(observation)
 
     def q_values(self, observations: Array) -> Array:
         prefixes = observations[:, : self.horizon]
