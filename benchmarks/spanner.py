@@ -25,13 +25,11 @@ def seconds(rows: int) -> float:
 
 
 def measure() -> Iterator[Row]:
-    for rows, target in ((1_000, None), (10_000, 2)):
+    for rows in (1_000, 10_000):
         peer = run_peer("teneva", ["teneva==0.14.11"], rows, COLUMNS)
         assert peer["largest"] <= TOLERANCE
         work = f"Spanner of {rows:,} × {COLUMNS}"
-        yield Row(
-            work, 1 / seconds(rows), "matrices/s", "teneva maxvol", 1 / peer["seconds"], at_least=target
-        )
+        yield Row(work, 1 / seconds(rows), "matrices/s", "teneva maxvol", 1 / peer["seconds"], at_least=2)
     work = f"Spanner of 100,000 × {COLUMNS}"
     yield Row(work, seconds(100_000), "s")
     matrix = f"numpy.random.default_rng(0).normal(size=(100_000, {COLUMNS}))"

@@ -33,6 +33,26 @@ def test_no_single_swap_gains_volume(seed):
         assert abs(np.linalg.det(features[swapped])) <= volume * (1 + 1e-8)
 
 
+def test_rows_that_are_not_watched_end_within_the_bound():
+    features = np.random.default_rng(0).normal(size=(5000, 30))
+    landmarks, coefficients = barycentric_spanner(features, tolerance=1)
+    np.testing.assert_allclose(coefficients, features @ np.linalg.inv(features[landmarks]), atol=1e-12)
+    assert np.abs(coefficients).max() <= 1 + 1e-9
+
+
+def test_small_pivots_are_not_the_only_sign_of_a_lower_rank():
+    square = np.eye(60) - np.triu(np.ones((60, 60)), 1)  # Every pivot is 1.
+    assert len(barycentric_spanner(square)[0]) == np.linalg.matrix_rank(square) == 59
+
+
+def test_huge_first_coefficients_cost_no_digits():
+    # Elimination starts with coefficients of 2^39.
+    features = np.eye(41, 40) - np.tril(np.ones((41, 40)), -1)
+    features[1:] *= np.random.default_rng(0).uniform(0.999, 1, (40, 40)) ** np.tri(40, k=0)
+    landmarks, coefficients = barycentric_spanner(features)
+    np.testing.assert_allclose(coefficients @ features[landmarks], features, atol=1e-12)
+
+
 def test_nearly_dependent_columns_keep_the_bound():
     features = np.vander(np.linspace(0, 1, 500), 12)
     landmarks, coefficients = barycentric_spanner(features)
