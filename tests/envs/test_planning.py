@@ -31,6 +31,17 @@ def test_the_plan_is_the_best_of_all_policies(count, actions, horizon, seed):
     assert plan.q_values().max(axis=2) == pytest.approx(plan.values[:-1])
 
 
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_rows_of_every_length_agree_with_dense_algebra(index):
+    rng = np.random.default_rng(0)
+    odds = rng.dirichlet(np.ones(12), 36) * (rng.random((36, 12)) < np.linspace(0, 1, 36)[:, None])
+    matrix, rewards, later = sparse.csr_array(odds), rng.normal(size=(12, 3)), np.zeros(12)
+    matrix.indices, matrix.indptr = matrix.indices.astype(index), matrix.indptr.astype(index)
+    for values in backward_induction(matrix, rewards, 4).values[-2::-1]:
+        later = (rewards + (odds @ later).reshape(12, 3)).max(axis=1)
+        np.testing.assert_allclose(values, later, atol=1e-13)
+
+
 def test_dense_input_and_ties():
     plan = backward_induction([[1], [1], [1]], [[0, 2, 2]], 2)
     assert (plan.values.tolist(), plan.policy.tolist()) == ([[4], [2], [0]], [[1], [1]])

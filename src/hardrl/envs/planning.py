@@ -9,11 +9,13 @@ from scipy import sparse
 from hardrl import limits
 from hardrl.compiling import kernel
 from hardrl.envs.dynamics import Array
+from hardrl.envs.prefetch import prefetch
 from hardrl.errors import InputError
 
 type Matrix = ArrayLike | sparse.sparray | sparse.spmatrix
 
 _ROUNDING = 1e-6  # single precision passes
+_AHEAD, _ODDS_A_LINE = np.uint64(256), np.uint64(8)  # entries of the matrix
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def backward_induction(transitions: Matrix, rewards: ArrayLike, horizon: int) ->
     limits.check_bytes(f"a plan for {count:,} states and {horizon:,} levels", 12 * count * horizon)
     values, policy = np.zeros((horizon + 1, count)), np.empty((horizon, count), np.int32)
     # Unsigned indices spare Numba's test for negative ones.
-    offsets, successors = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
+    offsets = matrix.indptr.astype(np.uint64)
+    successors = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     for h in reversed(range(horizon)):
         _back_up(offsets, successors, matrix.data, table, values[h + 1], values[h], policy[h])
     return Plan(values, policy, matrix, table)
@@ -82,7 +85,15 @@ def _back_up(
         for action in range(rewards.shape[1]):
             row += one
             q, end = rewards[state, action], offsets[row]
-            while entry < end:  # LLVM would unroll a range, which slows rows this short.
+            # Most of the time goes on scattered reads of `later`, so the matrix should not evict it.
+            prefetch(odds, entry + _AHEAD)
+            prefetch(odds, entry + _AHEAD + _ODDS_A_LINE)
+            prefetch(successors, entry + _AHEAD)
+            while entry + one < end:  # LLVM would unroll a range further, which slows rows this short.
+                q += odds[entry] * later[successors[entry]]
+                q += odds[entry + one] * later[successors[entry + one]]
+                entry += one + one
+            if entry < end:
                 q += odds[entry] * later[successors[entry]]
                 entry += one
             choice = action if q > best else choice
