@@ -60,7 +60,8 @@ def register_dynamics(model_class: type, problem_step: Function, problem_observe
         problem_observe: The same for `observe`.
     """
     # They are kept on the class, so that they go along when it is pickled for a worker.
-    model_class.dynamics = {"step": problem_step, "observe": problem_observe}  # type: ignore[attr-defined]
+    functions = {"step": problem_step, "observe": problem_observe, "is_special_case": special_case}
+    model_class.dynamics = functions  # type: ignore[attr-defined]
 
 
 def _specialise(generic: Function) -> None:
@@ -71,3 +72,4 @@ def _specialise(generic: Function) -> None:
 
 _specialise(step)
 _specialise(observe)
+_specialise(is_special_case)
