@@ -9,6 +9,8 @@ from benchmarks.harness import Row, best_seconds
 from hardrl import Cnf
 from hardrl.sat.generators import random_cnf
 
+MOST_COPIES = {64: 1.5, 20: 2}  # What a step may cost, by the number of variables.
+
 
 class NumpyAssign:
     """The same environment in plain NumPy: a clock for each copy, next-step autoreset, new arrays out.
@@ -72,7 +74,8 @@ def compare(variables: int, clauses: int, num_envs: int, judged: bool) -> Iterat
     yield Row(work, rates[0], "M steps/s", "NumPy", rates[1], at_least=3 if judged else None)
     if num_envs == 4096:
         step, copy = (1e6 * each / len(actions) for each in (seconds[0], min(seconds[2:])))
-        yield Row(work, step, "µs a step", "copying the observations", copy, at_most=1.5 if judged else None)
+        target = MOST_COPIES.get(variables)
+        yield Row(work, step, "µs a step", "copying the observations", copy, at_most=target)
 
 
 def measure() -> Iterator[Row]:

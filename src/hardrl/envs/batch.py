@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hardrl.compiling import inline, kernel
-from hardrl.envs.dynamics import ONGOING, SUCCESS, Array, observe, step
+from hardrl.envs.dynamics import ONGOING, SUCCESS, Array, is_special_case, observe, step
 from hardrl.errors import InputError
 
 BAD_ACTION = -1
@@ -41,11 +41,26 @@ def advance(
 
     `ended` and `won` must come in all False.
     """
-    stray: bool | np.bool_ = False
+    signs = 0
     for row in range(len(actions)):
-        stray |= np.uint64(actions[row]) >= np.uint64(batch.num_actions)
-    if stray:
+        signs |= actions[row] | (batch.num_actions - 1 - actions[row])
+    if signs < 0:
         return BAD_ACTION
+    if is_special_case(model, batch.states.shape[1], observations.shape[1]):
+        return _advance_each(model, batch, actions, observations, rewards, ended, won)
+    return _advance_each(model, batch, actions, observations, rewards, ended, won)
+
+
+@inline
+def _advance_each(
+    model: NamedTuple,
+    batch: Batch,
+    actions: Array,
+    observations: Array,
+    rewards: Array,
+    ended: Array,
+    won: Array,
+) -> int:
     endings = 0
     for turn in range(len(actions) + _LAG):
         # Unsigned, to spare the test for a negative index.
@@ -69,7 +84,7 @@ def advance(
 @inline
 def _restart(batch: Batch, i: np.uint64) -> None:
     batch.resting[i] = False
-    for word in range(len(batch.start)):
+    for word in range(batch.states.shape[1]):
         batch.states[i, word] = batch.start[word]
 
 

@@ -74,6 +74,27 @@ def test_observations_are_right_at_every_word_boundary(n, m):
         assert observations.tolist() == [literal_observation(formula, row[: level + 1]) for row in actions]
 
 
+@pytest.mark.parametrize("reward", ["sparse", "clauses"])
+@pytest.mark.parametrize("m", [25, 26, 90, 121, 122, 123])
+def test_a_batch_pays_and_restarts_alike_inside_and_outside_the_loop_for_one_block(m, reward):
+    rng = np.random.default_rng(m)
+    formula = Cnf([clause for clause in random_cnf(6, 2 * m, rng) if max(clause) > 0][:m], 6)
+    assert len(formula) == m
+    paths = np.vstack([np.ones(6, int), rng.integers(2, size=(6, 6))])
+    envs = gymnasium.make_vec("hardrl/Assign-v0", num_envs=len(paths), formula=formula, reward=reward)
+    start = envs.reset()[0]
+    for level in range(6):
+        observations, paid, ended, _, info = envs.step(paths[:, level])
+        assert observations.tolist() == [literal_observation(formula, path[: level + 1]) for path in paths]
+        expected = [literal_reward(formula, path[:level], path[level], reward == "clauses") for path in paths]
+        assert paid == pytest.approx(expected) and ended.tolist() == [level == 5] * len(paths)
+    assert info["is_success"][0] and not info["is_success"].all()
+    assert np.array_equal(envs.step(paths[:, 0])[0], start)
+    for stray in (-1, 2, -(2**63), 2**63 - 1):
+        with pytest.raises(InputError, match=f"not {stray}"):
+            envs.step([0] * 6 + [stray])
+
+
 def test_a_path_is_a_formula_and_no_variables_is_refused(tmp_path):
     (tmp_path / "f.cnf").write_text("p cnf 2 1\n1 -2 0\n")
     env = gymnasium.make("hardrl/Assign-v0", formula=tmp_path / "f.cnf", render_mode="ansi")

@@ -132,7 +132,12 @@ def write_signs(state: Array, signs: Array) -> None:
         spread_32_codes(signs, first + (width & 64), state, byte, width >> 4 & 4)
 
 
-register_dynamics(AssignModel, _step, _observe)
+def _is_one_block(model: AssignModel, state_words: int, observation_length: int) -> bool:
+    """On formulas this small, the general step spends a third of its time on choosing among its cases."""
+    return state_words == _WORDS + 4 and 32 <= observation_length < 128 and not model.charge > 0
+
+
+register_dynamics(AssignModel, _step, _observe, _is_one_block)
 
 
 @kernel
