@@ -30,6 +30,7 @@ _SOURCE_ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (hardrl[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # Without reference counting, passing an array to a callee costs nothing. Such code cannot allocate.
 KERNEL_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+ZERO = cast(int, np.int64(0))  # Given a literal 0, a callee would be compiled a second time.
 
 
 def jit[F: Function](function: F) -> F:

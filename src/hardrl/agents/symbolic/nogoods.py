@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hardrl.agents.symbolic.memory import cell
-from hardrl.compiling import inline, kernel
+from hardrl.compiling import ZERO, inline, kernel
 from hardrl.envs.dynamics import Array
 from hardrl.sat.cnf import Cnf
 
 # A nogood is its place in `cells`, from which these follow. Cell 0 holds the first free place.
 NEXT, LENGTH, TERMS = 0, 1, 2
-FREE = 0
+FREE = ZERO
 _NO_TERM = -1
 
 

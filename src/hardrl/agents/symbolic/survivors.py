@@ -14,7 +14,7 @@ import numpy as np
 
 from hardrl.agents.symbolic.attempts import draw_bit
 from hardrl.agents.symbolic.memory import grown
-from hardrl.compiling import inline
+from hardrl.compiling import ZERO, inline
 from hardrl.envs.dynamics import Array
 
 # `below` is 0 if nothing beneath is ruled out, −t if only row t of `ruled_out` is, or else the first child.
@@ -64,7 +64,7 @@ def any_left(survivors: Survivors) -> bool:
 def draw_keys(survivors: Survivors, noise: Array, bits: Array) -> None:
     """Draw each key in proportion to the surviving weight under its two values. Some must be left."""
     weights, edges = survivors.weights, survivors.edges
-    edge = depth = 0
+    edge = depth = ZERO
     while depth < len(weights) and edges[edge].below:
         if edges[edge].below < 0:
             _split(survivors, edge, depth)
