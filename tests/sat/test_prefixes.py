@@ -110,6 +110,17 @@ def test_one_observation_gets_the_answer_and_the_checks_of_a_batch(view):
             problem.optimal_q(row)
 
 
+def test_single_observations_stay_exact_while_the_trie_fills():
+    rng = np.random.default_rng(0)
+    formula = random_cnf(60, 120, rng)
+    problem, reference = Assign(formula, "assignment"), solver_only(formula)
+    rows = (rng.choice([-1, 1], (400, 60)) * (np.arange(60) < rng.integers(25, size=(400, 1)))).astype(
+        np.int8
+    )
+    assert np.array_equal([problem.optimal_q(row) for row in rows], reference.extendable_children(rows))
+    assert len(problem._oracle.search._state.links) > prefix_search._FIRST_LINKS
+
+
 @given(formulas(max_vars=3, max_clauses=3), formulas(max_vars=2, max_clauses=3))
 def test_interleaved_and_repeated_components(one, two):
     assert_exact_everywhere(listed(aggregate([one, two, one])))

@@ -15,7 +15,7 @@ from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from hardrl.compiling import entry_point, inline, kernel
+from hardrl.compiling import ZERO, entry_point, inline, kernel
 from hardrl.sat.cnf import Cnf
 from hardrl.types import Function
 
@@ -54,7 +54,7 @@ class PrefixSearch:
         self.gave_up = n > _MOST_VARIABLES or m > _MOST_CLAUSES
         if not self.gave_up:
             self._state = _new_state(n, m)
-            enter_clauses, self._answer = _entry_points()
+            enter_clauses, self._answer, self._answer_one = _entry_points()
             self.gave_up = not enter_clauses(self._state, formula.literals, formula.offsets)
 
     def answer(self, rows: NDArray[np.int8], children: bool, answers: NDArray[np.float64]) -> int:
@@ -77,6 +77,10 @@ class PrefixSearch:
             if not self._make_room():
                 break
         return done
+
+    def answer_children(self, row: NDArray[np.int8], answer: NDArray[np.float64]) -> bool:
+        """A shortcut of `answer` for one row. Where it returns False, that may still succeed."""
+        return not self.gave_up and self._answer_one(self._state, row, True, answer)
 
     def _make_room(self) -> bool:
         """Enlarge a full trie, or empty it at its largest. False if it was not full."""
@@ -110,11 +114,12 @@ def _new_state(n: int, m: int) -> _State:
 
 
 @functools.cache
-def _entry_points() -> tuple[Function, Function]:
+def _entry_points() -> tuple[Function, Function, Function]:
     state, formula = _new_state(1, 1), Cnf([[1]])
     return (
         entry_point(_enter_clauses, state, formula.literals, formula.offsets),
         entry_point(_answer, state, np.empty((1, 1), np.int8), 0, True, np.empty((1, 2))),
+        entry_point(_answer_one, state, np.empty(1, np.int8), True, np.empty(2)),
     )
 
 
@@ -149,19 +154,23 @@ def _answer(
     state: _State, rows: NDArray[np.int8], first: int, children: bool, answers: NDArray[np.float64]
 ) -> int:
     for query in range(first, len(rows)):
-        row = rows[query]
-        malformed: bool | np.bool_ = False
-        for place in range(len(row)):
-            malformed |= np.uint8(row[place] + 1) > 2
-        for place in range(len(state.value) - 1):
-            malformed |= (row[place] == 0) & (row[place + 1] != 0)
-        if malformed:
+        if not _answer_one(state, rows[query], children, answers[query]):
             return query
-        if_false, if_true = _links(state, row, children)
-        if if_false == _UNKNOWN or if_true == _UNKNOWN:
-            return query
-        answers[query, 0], answers[query, 1] = if_false != _DEAD, if_true != _DEAD
     return len(rows)
+
+
+@inline
+def _answer_one(state: _State, row: NDArray[np.int8], children: bool, answer: NDArray[np.float64]) -> bool:
+    malformed: bool | np.bool_ = False
+    for place in range(len(row)):
+        malformed |= np.uint8(row[place] + 1) > 2
+    for place in range(len(state.value) - 1):
+        malformed |= (row[place] == 0) & (row[place + 1] != 0)
+    if malformed:
+        return False
+    if_false, if_true = _links(state, row, children)
+    answer[0], answer[1] = if_false != _DEAD, if_true != _DEAD
+    return if_false != _UNKNOWN and if_true != _UNKNOWN
 
 
 @inline
@@ -171,7 +180,7 @@ def _links(state: _State, prefix: NDArray[np.int8], children: bool) -> tuple[int
     if cursor[_USED_LINKS] + _LINKS_A_QUERY > len(state.links) or cursor[_ALLOWANCE] <= 0:
         return _UNKNOWN, _UNKNOWN
     cursor[_ALLOWANCE] = min(cursor[_ALLOWANCE] + _CONFLICTS_A_QUERY, _MOST_CONFLICTS)
-    length = root = np.int64(0)  # A literal would compile a second version of each callee.
+    length = root = ZERO
     while length < n and prefix[np.uint64(length)]:
         state.value[np.uint64(length)] = prefix[np.uint64(length)] > 0
         length += 1
@@ -231,7 +240,7 @@ def _search(state: _State, length: int, guided: bool) -> int:
     depths, n = state.depth, len(state.value)
     if not _set_prefix(state, length):
         return _UNSATISFIABLE
-    depth, code, conflicts, variable = np.int64(1), np.int64(-1), 0, length
+    depth, code, conflicts, variable = ZERO + 1, ZERO - 1, 0, length
     while True:
         if _propagate(state, depth, code):
             if guided:
@@ -345,9 +354,9 @@ def _best_literal(state: _State, depth: int) -> int:
                         scores[literal] += _ONE + partners - occurrences[literal ^ _ONE]
                     else:
                         occurrences[literal] += state.depth[literal >> _ONE] == _UNSET
-    best = 0
+    best = np.int64(0)
     for variable in range(len(state.depth)):
         if_false, if_true = np.int64(scores[2 * variable]), np.int64(scores[2 * variable + 1])
         merit = (if_false + 1) * (if_true + 1) * 2 * _MOST_VARIABLES + 2 * variable + (if_true > if_false)
-        best = max(best, merit if state.depth[variable] == _UNSET else 0)
-    return best % (2 * _MOST_VARIABLES)
+        best = max(best, merit if state.depth[variable] == _UNSET else best)
+    return int(best % (2 * _MOST_VARIABLES))

@@ -149,12 +149,13 @@ class Assign(Problem):
     def optimal_q(self, observation: Observation) -> Array:
         # On few observations, NumPy's checks cost several times what the search does, which has its own.
         if type(observation) is np.ndarray and observation.dtype is _INT8 and not self.model.charge:
-            single = observation.ndim == 1
-            rows = np.ascontiguousarray(observation[None] if single else observation)
-            if rows.shape[1:] == self._shown and (count := len(rows)) <= QUERIES_AT_ONCE:
+            if observation.shape == self._shown:
+                if self._oracle.search.answer_children(np.ascontiguousarray(observation), q := np.empty(2)):
+                    return q
+            elif observation.shape[1:] == self._shown and (count := len(observation)) <= QUERIES_AT_ONCE:
                 q = np.empty((count, 2))
-                if self._oracle.search.answer(rows, True, q) == count:
-                    return q[0] if single else q
+                if self._oracle.search.answer(np.ascontiguousarray(observation), True, q) == count:
+                    return q
         return super().optimal_q(observation)
 
     def q_values(self, observations: Array) -> Array:
