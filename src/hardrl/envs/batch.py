@@ -10,7 +10,7 @@ from hardrl.envs.dynamics import ONGOING, SUCCESS, Array, is_special_case, obser
 from hardrl.errors import InputError
 
 BAD_ACTION = -1
-_LAG = 4  # A copy is observed a few turns after its step, when the stores of that step have landed.
+_CHUNK = 32  # Copies are observed after this many steps, whose stores have landed but are still in the cache.
 _INT64 = np.dtype(np.int64)
 
 
@@ -41,7 +41,7 @@ def advance(
 
     `ended` and `won` must come in all False.
     """
-    signs = 0
+    signs = 0  # Negative once any action is out of range.
     for row in range(len(actions)):
         signs |= actions[row] | (batch.num_actions - 1 - actions[row])
     if signs < 0:
@@ -62,10 +62,10 @@ def _advance_each(
     won: Array,
 ) -> int:
     endings = 0
-    for turn in range(len(actions) + _LAG):
-        # Unsigned, to spare the test for a negative index.
-        i, behind = np.uint64(turn), np.uint64(turn - _LAG)
-        if turn < len(actions):
+    for first in range(0, len(actions), _CHUNK):
+        end = min(first + _CHUNK, len(actions))
+        for row in range(first, end):
+            i = np.uint64(row)  # Unsigned, to spare the test for a negative index.
             if batch.resting[i]:
                 _restart(batch, i)
                 rewards[i] = batch.regrets[i] = 0.0
@@ -76,8 +76,8 @@ def _advance_each(
                 if outcome != ONGOING:
                     ended[i], batch.resting[i], won[i] = True, True, outcome == SUCCESS
                     endings += 1
-        if turn >= _LAG:
-            observe(model, batch.states[behind], observations[behind])
+        for row in range(first, end):
+            observe(model, batch.states[np.uint64(row)], observations[np.uint64(row)])
     return endings
 
 

@@ -80,7 +80,7 @@ def test_a_batch_pays_and_restarts_alike_inside_and_outside_the_loop_for_one_blo
     rng = np.random.default_rng(m)
     formula = Cnf([clause for clause in random_cnf(6, 2 * m, rng) if max(clause) > 0][:m], 6)
     assert len(formula) == m
-    paths = np.vstack([np.ones(6, int), rng.integers(2, size=(6, 6))])
+    paths = np.vstack([np.ones(6, int), rng.integers(2, size=(33, 6))])
     envs = gymnasium.make_vec("hardrl/Assign-v0", num_envs=len(paths), formula=formula, reward=reward)
     start = envs.reset()[0]
     for level in range(6):
@@ -92,7 +92,7 @@ def test_a_batch_pays_and_restarts_alike_inside_and_outside_the_loop_for_one_blo
     assert np.array_equal(envs.step(paths[:, 0])[0], start)
     for stray in (-1, 2, -(2**63), 2**63 - 1):
         with pytest.raises(InputError, match=f"not {stray}"):
-            envs.step([0] * 6 + [stray])
+            envs.step([0] * 33 + [stray])
 
 
 def test_a_path_is_a_formula_and_no_variables_is_refused(tmp_path):
