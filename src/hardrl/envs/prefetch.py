@@ -15,7 +15,7 @@ _READ, _USED_ONCE, _DATA = map(ir.IntType(32), (0, 0, 1))
 
 @intrinsic
 def prefetch(typer: Context, array: types.Type, index: types.Type) -> tuple[Signature, Function]:
-    """Start to load `array[index]` for one use, so that it displaces little. An index past the end is safe."""
+    """Start to load `array[index]` for one use, so that it evicts little. An index past the end is safe."""
 
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _: Signature, values: Sequence[ir.Value]

@@ -148,13 +148,13 @@ def _swap_in(landmarks: Array, rows: Array, coefficients: Array, bound: float) -
 @kernel
 def _subtract_outer(matrix: Array, column: int, change: Array) -> int:
     """Subtract `matrix[:, column]` ⊗ `change`, and return the first row with the largest magnitude."""
-    best, best_row = 0, 0
+    best, best_row = np.int64(0), 0
     for row in range(len(matrix)):
-        factor, largest = matrix[row, column], 0
+        factor, largest = matrix[row, column], np.int64(0)
         for place in range(len(change)):
             matrix[row, place] = entry = matrix[row, place] - factor * change[place]
             # Magnitudes order as their bits do, and a maximum of integers can be vectorised.
-            largest = max(largest, np.float64(abs(entry)).view(np.int64))
+            largest = np.maximum(largest, np.float64(abs(entry)).view(np.int64))
         if largest > best:
             best, best_row = largest, row
     return best_row
