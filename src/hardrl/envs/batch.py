@@ -46,6 +46,7 @@ def advance(
         signs |= actions[row] | (batch.num_actions - 1 - actions[row])
     if signs < 0:
         return BAD_ACTION
+    # The two calls are alike, but each is inlined and then simplified by what this test says.
     if is_special_case(model, batch.states.shape[1], observations.shape[1]):
         return _advance_each(model, batch, actions, observations, rewards, ended, won)
     return _advance_each(model, batch, actions, observations, rewards, ended, won)

@@ -51,13 +51,28 @@ def observe(model: NamedTuple, state: Array, observation: Array) -> None:
     raise TypeError("observe runs only inside compiled code")
 
 
-def register_dynamics(model_class: type, problem_step: Function, problem_observe: Function) -> None:
+def is_special_case(model: NamedTuple, state_words: int, observation_length: int) -> bool:
+    """Whether a batch runs in a copy of its loop that is compiled knowing this test. Compiled code only.
+
+    The compiler drops from that copy each branch of `step` and `observe` that the test decides.
+    """
+    raise TypeError("is_special_case runs only inside compiled code")
+
+
+def register_dynamics(
+    model_class: type,
+    problem_step: Function,
+    problem_observe: Function,
+    special_case: Function = lambda model, state_words, observation_length: False,
+) -> None:
     """Give a problem its dynamics, which every environment and simulator then calls.
 
     Args:
         model_class: The named tuple of the problem's constants. Its name must be unique among models.
         problem_step: A plain, uncompiled function with the arguments and the result of `step`.
         problem_observe: The same for `observe`.
+        special_case: A test of the model and the two lengths. Where it holds, a batch runs in a loop that is
+            compiled knowing so, without the branches that it decides. It changes only the speed.
     """
     # They are kept on the class, so that they go along when it is pickled for a worker.
     functions = {"step": problem_step, "observe": problem_observe, "is_special_case": special_case}

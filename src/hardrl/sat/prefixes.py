@@ -22,14 +22,15 @@ QUERIES_AT_ONCE = 1024  # Ctrl-C works only between calls of the search.
 class PrefixOracle:
     """Says exactly which prefixes extend to a solution: V* and Q* of setting the variables in order.
 
-    A solver answers at first, and after 0.1 seconds the time that it takes is matched by time spent on
-    listing solutions. Once each independent component's solutions are listed, a look-up answers instead. Only
-    the speed depends on this, never an answer. A copy starts afresh.
+    A compiled search answers on a 3-CNF of up to 256 variables and 2,048 clauses. Loading it takes about
+    30 ms, once a process. A solver answers on other formulas, and once that search meets too many conflicts.
+    As their time adds up, some is spent on listing each independent component's solutions, and then a look-up
+    answers instead. Only the speed depends on this, never an answer. A copy starts afresh.
 
     Args:
         formula: The formula.
-        limit: The most solutions of one component to list. Past that, or past 64 MiB of lists, the solver
-            stays.
+        limit: The most solutions of one component to list. Past that, or past 64 MiB of lists, there is
+            no look-up.
 
     Attributes:
         formula: The formula.

@@ -12,7 +12,7 @@ from hardrl.agents.arrays import padded
 from hardrl.agents.pooling import Backup, discount
 from hardrl.agents.tabular import model as levelled
 from hardrl.agents.tabular.model import NONE, PAIR, Model, add_draw, count_visit, optimistic_q
-from hardrl.compiling import inline, kernel
+from hardrl.compiling import ZERO, inline, kernel
 from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import uniform
 
@@ -67,7 +67,7 @@ def with_room(model: PooledModel) -> PooledModel:
 @kernel
 def visit(model: PooledModel, state_bytes: Array, level: int, collected: float) -> int:
     """Count an arrival, with the reward `collected` so far, and return the state's number."""
-    s = count_visit(model.table, state_bytes, np.int64(0).item())
+    s = count_visit(model.table, state_bytes, ZERO)
     # Rewards on the way here do not lower the ceiling, since another level may come without them.
     state, ceiling = model.table.states[s], max(model.table.head[0].highest, 0.0) - min(collected, 0.0)
     if state.visits == 1:

@@ -13,7 +13,7 @@ from hardrl.agents.pooling import solve, split
 from hardrl.agents.tabular import pooled_model
 from hardrl.agents.tabular.model import NONE, SLICE_BACKUPS, fingerprint, has_room
 from hardrl.agents.tabular.pooled_model import PooledModel, choose, induct, is_due, learn, visit
-from hardrl.compiling import kernel
+from hardrl.compiling import ZERO, kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import new_noise
 from hardrl.errors import Stop
@@ -74,7 +74,7 @@ def _play_game(game: CompiledEnv, seen: Array, model: PooledModel, noise: Array)
     while has_room(model.table) and head.backups < pause:
         restart(game)
         look(game)
-        state, collected = visit(model, seen, np.int64(0).item(), 0.0), 0.0
+        state, collected = visit(model, seen, ZERO, 0.0), 0.0
         for level in range(len(model.values)):
             action = choose(model, level, state, noise)
             reward, outcome = play(game, action)

@@ -27,7 +27,7 @@ from hardrl.agents.tabular.model import (
     with_room,
 )
 from hardrl.agents.tabular.pooled_ucbvi import pooled_ucbvi
-from hardrl.compiling import kernel
+from hardrl.compiling import ZERO, kernel
 from hardrl.envs.dynamics import ONGOING, Array
 from hardrl.envs.noise import new_noise
 from hardrl.errors import Stop
@@ -105,7 +105,7 @@ def _play_game(game: CompiledEnv, seen: Array, model: Model, noise: Array) -> No
     while has_room(model) and model.head[0].backups < pause:
         restart(game)
         look(game)
-        state, collected = visit(model, seen, np.int64(0).item(), 0.0), 0.0
+        state, collected = visit(model, seen, ZERO, 0.0), 0.0
         for level in range(1, len(model.stale) + 1):
             action = choose(model, state, noise)
             reward, outcome = play(game, action)
