@@ -7,7 +7,7 @@ from typing import Any
 from hardrl.report.findings import Evidence
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Experiment[Case]:
     """One check, which runs on two cases and is not told which is the control.
 

@@ -5,9 +5,11 @@ import traceback
 from collections.abc import Iterator, Sequence
 from functools import partial
 from multiprocessing import get_context
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from hardrl.claims.claim import Experiment
 from hardrl.claims.registry import load_claim
 from hardrl.report.findings import Evidence, Finding, Outcome
 
@@ -26,12 +28,9 @@ def run_claims(names: Sequence[str], jobs: int | None = 1, seed: int = 0) -> Ite
     Returns:
         Each claim's name and finding, in order, as soon as it is known.
     """
-    work = [
-        (name, index, is_control)
-        for name in names
-        for index in range(len(load_claim(name).experiments))
-        for is_control in (False, True)
-    ]
+    # An experiment that two claims share runs once, at the turn of the first.
+    places = {one: (name, n) for name in names for n, one in enumerate(load_claim(name).experiments)}
+    work = [(*place, is_control) for place in places.values() for is_control in (False, True)]
     run, jobs = partial(_run, seed), min(jobs or os.cpu_count() or 1, len(work))
     if jobs == 1:
         yield from _findings(names, map(run, work))
@@ -53,10 +52,13 @@ def _run(seed: int, job: _Job) -> Evidence | str:
 
 
 def _findings(names: Sequence[str], results: Iterator[Evidence | str]) -> Iterator[tuple[str, Finding]]:
+    known: dict[Experiment[Any], tuple[Evidence | str, Evidence | str]] = {}
     for name in names:
         claim, outcomes, errors = load_claim(name), [], []
         for one in claim.experiments:
-            subject, control = next(results), next(results)
+            if one not in known:
+                known[one] = next(results), next(results)
+            subject, control = known[one]
             if isinstance(subject, Evidence) and isinstance(control, Evidence):
                 outcomes.append(Outcome(one.subject[0], one.control[0], one.breaks, subject, control))
             errors += [result for result in (subject, control) if isinstance(result, str)]
