@@ -10,8 +10,9 @@ from hardrl.claims.costs import Costs, Ladder
 from hardrl.claims.registry import CLAIMS, load_claim
 from hardrl.report.findings import Check, Evidence
 
-# A verdict on these takes up to a minute, so only `hardrl reproduce` runs them at full size.
-SLOW = {("bilin-ucb", 0), ("growth-in-d", 0), ("growth-in-h", 0), ("feature-selection", 0), ("factored", 0)}
+# A verdict on these takes up to two minutes, so only `hardrl reproduce` runs them at full size.
+SLOW = {("bilin-ucb", 0), ("bilin-ucb", 1), ("bilin-ucb", 2), ("feature-selection", 0), ("factored", 0)}
+SHARED = {("growth-in-d", 0): ("bilin-ucb", 1), ("growth-in-h", 0): ("bilin-ucb", 2)}
 EXPERIMENTS = {(name, n): one for name in CLAIMS for n, one in enumerate(load_claim(name).experiments)}
 
 
@@ -20,7 +21,7 @@ def run(monkeypatch, experiment, seed=0):
     return dict(reproduce.run_claims(["one"], seed=seed))["one"]
 
 
-@pytest.mark.parametrize(("name", "index"), [key for key in EXPERIMENTS if key not in SLOW])
+@pytest.mark.parametrize(("name", "index"), [key for key in EXPERIMENTS if key not in {*SLOW, *SHARED}])
 def test_an_experiment_holds_and_rejects_its_control(monkeypatch, name, index):
     finding = run(monkeypatch, EXPERIMENTS[name, index])
     assert finding.holds, finding
@@ -29,7 +30,7 @@ def test_an_experiment_holds_and_rejects_its_control(monkeypatch, name, index):
 @pytest.mark.parametrize(("name", "index"), sorted(SLOW))
 def test_both_sides_of_a_slow_experiment_solve_its_smallest_size(name, index):
     experiment = EXPERIMENTS[name, index]
-    ladder = experiment.check.__self__
+    ladder = getattr(experiment.check, "func", experiment.check).__self__
     smallest = replace(ladder, runs={min(ladder.runs): 2})
     for _, agent in (experiment.subject, experiment.control):
         assert smallest.measure(agent, range(2)).mostly_solved().holds
@@ -63,6 +64,35 @@ def test_both_sides_get_the_same_seeds_and_another_seed_gives_others(monkeypatch
     assert first.subject.main.measured == first.control.main.measured != second.subject.main.measured
 
 
+def test_an_experiment_that_claims_share_runs_once_and_counts_for_each(monkeypatch):
+    assert all(EXPERIMENTS[one] is EXPERIMENTS[other] for one, other in SHARED.items())
+    calls = []
+
+    def check(results, seeds):
+        calls.append(results)
+        return stated(results, seeds)
+
+    good, bad = (Experiment(check, ("", (holds, True)), ("", (False, False)), "") for holds in (True, False))
+    claims = {"a": [good], "b": [bad, good], "c": [good]}
+    monkeypatch.setattr(reproduce, "load_claim", lambda name: Claim("", "", "", claims[name]))
+    assert [finding.holds for _, finding in reproduce.run_claims(list(claims))] == [True, False, True]
+    assert len(calls) == 4
+
+
+@pytest.mark.parametrize(("within", "result"), [(None, "fails"), ((0, 8), "inconclusive")])
+def test_a_high_degree_fails_only_the_degrees_that_its_interval_excludes(within, result):
+    sizes, scatter = range(2, 9), np.linspace(0.9, 1.1, 10)
+    costs = Costs(sizes, [np.ceil(size**6 * scatter) for size in sizes])
+    assert costs.grows("polynomial", within).result == result
+
+
+@pytest.mark.parametrize(("within", "result"), [((50, 60), "fails"), ((1.01, 60), "inconclusive")])
+def test_a_short_ladder_fails_only_the_bases_that_its_interval_excludes(within, result):
+    sizes, scatter = range(2, 6), np.linspace(0.8, 1.2, 10)
+    costs = Costs(sizes, [np.ceil(100 * 1.5**size * scatter) for size in sizes])
+    assert costs.grows("exponential", within).result == result
+
+
 def test_no_claim_can_be_written_without_a_control():
     with pytest.raises(ValueError, match="control"):
         Claim("", "", "", [])
@@ -86,7 +116,5 @@ def test_a_spent_budget_never_passes_for_a_flat_cost(first, last, result):
 def test_an_inconclusive_ladder_gets_more_runs_and_an_unsolved_one_ends():
     few = Ladder("aggregate", "K", {1: 2, 2: 2}, 1000).is_polynomial(agents.random, range(10))
     assert few.main.result == "inconclusive" and few.others[0].measured == "100% of 6 at size 1"
-    assert Ladder("aggregate", "K", {1: 2, 40: 2, 50: 2}, 100).measure(agents.random, range(2)).sizes == [
-        1,
-        40,
-    ]
+    unsolved = Ladder("aggregate", "K", {1: 2, 40: 2, 50: 2}, 100).measure(agents.random, range(2))
+    assert unsolved.sizes == [1, 40]

@@ -8,13 +8,15 @@ import numpy as np
 
 from hardrl.envs.dynamics import Array
 from hardrl.growth import fit_growth
+from hardrl.growth.curves import LOW_DEGREE
 from hardrl.report.findings import Check, Evidence, Plot, Series
 from hardrl.tasks.task import make_task
 from hardrl.types import Function
 
 Interval = tuple[float, float]
 _LEAST_SOLVED, _MOST_RISE = 0.9, 3
-_ROUNDS = 3
+_ROUNDS = (1, 1.5, 2, 3)  # the runs so far, as a multiple of the ladder's
+AT_MOST_QUADRATIC = (0.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -42,20 +44,34 @@ class Costs:
         return np.concatenate([runs / one for runs, one in zip(self.costs, expected, strict=True)])
 
     def grows(self, verdict: str, within: Interval | None = None) -> Check:
-        """Whether the costs get this verdict, and a base or degree `within` that interval."""
+        """Whether the costs get this verdict, and a base or degree `within` that interval.
+
+        Costs that are surely too steep for the degree, or too flat for the base, fail without a verdict.
+        """
         sizes, costs = np.repeat(self.sizes, list(map(len, self.costs))), np.concatenate(self.costs)
         growth = fit_growth(sizes, costs, costs < self.budget)
         laws = {"exponential": ("base", growth.base), "polynomial": ("degree", growth.degree)}
-        name, figure = laws.get(growth.verdict, ("", None))
-        in_range = within is None or (figure is not None and within[0] <= figure <= within[1])
+        found: str = growth.verdict
+        holds = None
+        if growth.verdict in laws:
+            name, figure = laws[growth.verdict]
+            found += "" if figure is None else f", {name} {figure:.2f}"
+            in_range = within is None or (figure is not None and within[0] <= figure <= within[1])
+            holds = growth.verdict == verdict and in_range
+        elif verdict == "polynomial" and growth.degree_interval:
+            least, most = growth.degree_interval
+            if least > (within[1] if within else LOW_DEGREE):
+                found, holds = f"too steep, degree {least:.1f} to {most:.1f}", False
+        elif verdict == "exponential" and within and growth.base_interval:
+            least, most = growth.base_interval
+            if most < within[0]:
+                found, holds = f"too flat, base {least:.2f} to {most:.2f}", False
         medians = " to ".join(self._median_text(end) for end in (0, -1))
         return Check(
             f"growth of the {self.unit}",
             verdict + (f", {laws[verdict][0]} {within[0]:.3g} to {within[1]:.3g}" if within else ""),
-            growth.verdict
-            + ("" if figure is None else f", {name} {figure:.2f}")
-            + f": {medians} at sizes {self.sizes[0]:,} to {self.sizes[-1]:,}",
-            growth.verdict == verdict and in_range if name else None,
+            f"{found}: {medians} at sizes {self.sizes[0]:,} to {self.sizes[-1]:,}",
+            holds,
         )
 
     def stays_flat(self) -> Check:
@@ -104,7 +120,7 @@ class Ladder:
         return next(self._rounds(agent, seeds))
 
     def is_polynomial(self, agent: Function, seeds: range, degrees: Interval | None = None) -> Evidence:
-        """While the verdict is inconclusive and the runs are solved, up to two more rounds of runs follow."""
+        """While the verdict is inconclusive and the runs are solved, more rounds of runs follow."""
         for costs in self._rounds(agent, seeds):
             growth, solved = costs.grows("polynomial", degrees), costs.mostly_solved()
             if growth.holds is not None or not solved.holds:
@@ -112,7 +128,7 @@ class Ladder:
         return Evidence(growth, [solved], self._plot(costs))
 
     def is_solved(self, agent: Function, seeds: range, degrees: Interval | None = None) -> Evidence:
-        """The same checks, where the control need only run out of episodes and may get no verdict."""
+        """The same checks, for a control that never learns, and so has no growth to measure."""
         found = self.is_polynomial(agent, seeds, degrees)
         return Evidence(found.others[0], [found.main], found.plot)
 
@@ -123,10 +139,10 @@ class Ladder:
     def _rounds(self, agent: Function, seeds: range) -> Iterator[Costs]:
         """All the costs so far, after each round of runs on new seeds."""
         found: dict[int, list[int]] = {}
-        for _ in range(_ROUNDS):
+        for multiple in _ROUNDS:
             for size, runs in self.runs.items():
                 costs = found.setdefault(size, [])
-                costs += [self._cost(agent, size, seed) for seed in seeds[len(costs) :][:runs]]
+                costs += [self._cost(agent, size, seed) for seed in seeds[len(costs) : round(multiple * runs)]]
                 if 2 * costs.count(self.budget) >= len(costs):
                     break
             yield Costs(list(found), list(map(np.array, found.values())), self.budget)

@@ -20,7 +20,7 @@ class _NearSecret(FewActions):
 
 def _search_is_exponential(family: type[FewActions], seeds: range) -> Evidence:
     costs = Ladder(family, "actions p", _RUNS, _BUDGET).measure(agents.random, seeds)
-    return Evidence(costs.grows("exponential"), plot=costs.plot("actions p"))
+    return Evidence(costs.grows("exponential", (1.55, 2.2)), plot=costs.plot("actions p"))
 
 
 FEW_ACTIONS = Claim(

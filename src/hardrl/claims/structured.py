@@ -1,13 +1,17 @@
 """The bilinear classes whose values are not linear in any feature that the agent is given."""
 
-from hardrl.claims.bilinear import SUBJECT, TABULAR
+from functools import partial
+
+from hardrl import agents
+from hardrl.claims.bilinear import TABULAR
 from hardrl.claims.claim import Claim, Experiment
-from hardrl.claims.costs import Ladder
+from hardrl.claims.costs import AT_MOST_QUADRATIC, Ladder
 from hardrl.claims.guessing import try_hypotheses
 from hardrl.claims.sources import TALK
 from hardrl.report.findings import Evidence
 from hardrl.types import Function
 
+_SUBJECT: tuple[str, Function] = ("bilin-ucb", agents.bilin_ucb)
 _FACTORS = Ladder("factored", "factors n", {2: 8, 4: 8, 6: 6, 8: 6, 10: 2, 16: 4, 32: 3, 64: 2}, 7_000)
 _COORDINATES = Ladder("regulator", "dimension d", dict.fromkeys((1, 2, 4, 6, 8), 10), 2_000)
 _CANDIDATES = Ladder("feature-selection", "candidates N", {10: 15, 1_000: 3}, 200_000)
@@ -25,9 +29,9 @@ FACTORED = Claim(
     "Given each factor's parents, BiLin-UCB learns n factors in polynomially many episodes, although random "
     "play reaches 2^(n+1) states on a level.",
     [
-        Experiment(
-            _FACTORS.is_solved,
-            SUBJECT,
+        Experiment[Function](
+            partial(_FACTORS.is_polynomial, degrees=AT_MOST_QUADRATIC),
+            _SUBJECT,
             TABULAR,
             "It ignores the parents, and so learns each state apart.",
         )
@@ -40,7 +44,7 @@ REGULATOR = Claim(
     f"{TALK}, after Kakade and others",
     "Given the features φ of s′ = Wφ + σε, BiLin-UCB learns to steer a continuous state in episodes that "
     "hardly grow with its dimension.",
-    [Experiment(_steers, SUBJECT, TABULAR, "It ignores φ, and no state but the start ever recurs.")],
+    [Experiment(_steers, _SUBJECT, TABULAR, "It ignores φ, and no state but the start ever recurs.")],
     caveat="Exploration is easy here, and 200 of the episodes only confirm the success. Planning takes 4^d.",
 )
 
@@ -52,7 +56,7 @@ FEATURE_SELECTION = Claim(
     [
         Experiment(
             _CANDIDATES.is_flat,
-            SUBJECT,
+            _SUBJECT,
             ("each hypothesis in turn", try_hypotheses),
             "It has the same class, but an episode tests only the hypothesis that plays it.",
         )
