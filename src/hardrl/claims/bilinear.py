@@ -76,7 +76,10 @@ BILIN_UCB = Claim(
     "the number of states.",
     [
         Experiment(
-            _BOTH.is_polynomial, ("bilin-ucb on directions, at n = H", agents.bilin_ucb), TABULAR, _NO_FEATURES
+            _BOTH.is_polynomial,
+            ("bilin-ucb on directions, at n = H", agents.bilin_ucb),
+            TABULAR,
+            _NO_FEATURES,
         ),
         _IN_D,
         _IN_H,

@@ -142,7 +142,9 @@ class Ladder:
         for multiple in _ROUNDS:
             for size, runs in self.runs.items():
                 costs = found.setdefault(size, [])
-                costs += [self._cost(agent, size, seed) for seed in seeds[len(costs) : round(multiple * runs)]]
+                costs += [
+                    self._cost(agent, size, seed) for seed in seeds[len(costs) : round(multiple * runs)]
+                ]
                 if 2 * costs.count(self.budget) >= len(costs):
                     break
             yield Costs(list(found), list(map(np.array, found.values())), self.budget)
