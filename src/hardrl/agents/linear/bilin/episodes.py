@@ -88,7 +88,7 @@ class Rollouts:
         self._observations: list[Observation] = []
         self._keys: list[Hashable] = []
         self._chosen: list[int] = []
-        self._steps: list[tuple[int, int, int, int, float]] = []  # episode, level, state, action, reward
+        self._steps: list[float] = []  # episode, level, state, action and reward of each in turn
         self._table = np.zeros((0, 5))
         self.episodes = 0
 
@@ -99,7 +99,7 @@ class Rollouts:
             self._play_together(self._player.lanes(target - self.episodes), uniform_at)
 
     def batch(self) -> Batch:
-        self._table, self._steps = np.vstack([self._table, np.reshape(self._steps, (-1, 5))]), []
+        self._table, self._steps = np.vstack([self._table, np.array(self._steps).reshape(-1, 5)]), []
         if not np.isfinite(self._table).all():
             raise InputError("the environment paid a reward that is not finite")
         episode, level, state, action = self._table[:, :4].astype(int).T
@@ -124,7 +124,7 @@ class Rollouts:
                     int(player.rng.integers(player.num_actions)) if level == uniform_at else chosen[state]
                 )
                 observation, reward, terminated, truncated, _ = env.step(action)
-                steps.append((episode, level, state, action, float(reward)))
+                steps += episode, level, state, action, float(reward)
                 if not (terminated or truncated or level == last):
                     following.append((episode, env, self._number(observation)))
             live, level = following, level + 1
@@ -137,7 +137,8 @@ class Rollouts:
             number = self._numbers[key] = len(self._keys)
             self._keys.append(key)
             # An environment may write its next observation into the same array.
-            self._observations.append(copy.deepcopy(observation))
+            kept = observation.copy() if isinstance(observation, np.ndarray) else copy.deepcopy(observation)
+            self._observations.append(kept)
         return number
 
     def _states_from(self, first: int) -> States:
