@@ -37,8 +37,24 @@ class ProblemEnv(Shell, Env):
     The seed of `reset` fixes only the noise. An observation is the whole state, and the horizon is
     `terminated`, never `truncated`. `render_mode` may be `"ansi"`, `"rgb_array"`, or either with `_list`.
 
+    An action out of range, or a step after the end, is an error. A deep copy or a pickle carries on from the
+    same state, with generators of its own.
+
+    A vector environment holds copies of one instance, and agrees with `SyncVectorEnv` step for step.
+    `make_vec` also takes `autoreset_mode` (next-step by default) and `copy`. With `copy=False`, each step
+    overwrites the last observations. `max_episode_steps` truncates in `make` and `make_vec` alike.
+
+    `"ansi"` renders the state as text. `"rgb_array"` gives a uint8 picture [384, 384, 3] with a cell for each
+    entry of the observation, blue at its lower bound and orange at its upper; `gridworld` shows its map. The
+    `_list` modes give the frames since the last call or reset, and make a vector environment step its copies
+    one by one. A vector environment renders each copy. A task's environments take the same modes. Your own
+    family draws itself if it has a `render_mode` parameter, and otherwise its observation is drawn.
+
     Where moves or rewards are random, one good episode proves nothing, so success is *low regret*: 200
-    consecutive episodes whose sums of V* − Q* have a mean under 0.06.
+    consecutive episodes whose sums of V* − Q* have a mean under 0.06. A policy that loses 0.05 thus passes.
+    On generated instances of the sizes and options tested, uniform play passes within the family's budget
+    with a probability of at most 10⁻⁴. A family that is only ever judged by low regret never sets
+    `is_success`.
 
     Every family's task offers `simulate` and `game`. The environment has its family's features and `states`,
     and the attributes below, whose ground truth no task gives.

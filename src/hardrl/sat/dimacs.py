@@ -41,6 +41,10 @@ def read_dimacs(path: FilePath) -> Cnf:
 
     It gives an `InputWarning` if the file holds more clauses or variables than its header declares.
 
+    A file with no header and a positive number first in every clause may be weighted CNF. It is refused if
+    those numbers skip variables or recur in their own clause, or if its name ends in .wcnf. Otherwise it is
+    read, with a warning if it has 8 clauses or more, or if those numbers exceed all others.
+
     Args:
         path: The file, which is compressed if its name ends in .gz, .xz, .lzma or .bz2. The name `-` stands
             for standard input.

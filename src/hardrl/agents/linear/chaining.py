@@ -53,6 +53,8 @@ def chaining(task: ActionFeatureTask, *, draws: int | None = None, blocks: bool 
     From the last level to the first, it picks landmarks among the level's pairs, samples r + V(s′) at each,
     and interpolates. Values are not clipped, so the growth of the error shows.
 
+    Its policy finds the level of a new observation as that of `lsvi-ucb` does.
+
     Args:
         task: It must have discrete actions and offer `action_features`, stacked by level or not. Without
             `blocks`, it must also offer `simulate` and `states`.

@@ -36,6 +36,11 @@ def lsvi_ucb(task: ActionFeatureTask, *, bonus: float = 0.1, staleness: float = 
         Q = w·φ + (high − low)·(√(L·u) + L·u),    L = bonus · ln(2 + episodes)
 
     Where the task declares stationary dynamics, the levels pool their data, unless features differ by level.
+    A bonus would then pile up around loops. So Q instead moves from w·φ towards the highest return by the
+    share b/(1 + b), with b = √(L·u/H) + L·u, and `staleness` applies to the mean level.
+
+    The policy must find the level of an observation that it never saw. Stacked features show it. Otherwise it
+    regresses level on observation, which is exact if an entry counts the steps or marks them one-hot.
 
     Args:
         task: It must have discrete actions and offer `action_features`, stacked by level or not. Its

@@ -1,7 +1,7 @@
 """PPO, DQN and HER, as Stable-Baselines3 implements them.
 
-An option that is None takes a default from the task; docs/agents-neural.md lists these. Any other keyword of
-the library's `PPO` or `DQN` is an option too.
+An option that is None takes a default from the task. Any other keyword of the library's `PPO` or `DQN` is an
+option too.
 """
 
 from collections.abc import Sequence

@@ -6,6 +6,7 @@ It is a binary trie over the keys. Each edge holds the share of the prior's weig
 
 which is 1 where nothing is ruled out. Shares are sums of positive numbers on their own scale, so they neither
 cancel nor vanish as K grows. With equal weights they are exact counts over powers of two.
+A product that is ruled out then takes about 35 + K/8 bytes.
 """
 
 from typing import NamedTuple

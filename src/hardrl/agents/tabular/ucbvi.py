@@ -54,6 +54,9 @@ def ucbvi(task: Task, *, bonus: float = 0.15) -> Policy:
     than ln(visits / 10A) times, is worth U. Where the task declares stationary dynamics, all levels pool
     their counts. Otherwise the level is part of the state.
 
+    When it pools, U is the highest return plus the least cost paid on the way to the state. A new count then
+    changes every level, so it solves the whole model less often as the data grow.
+
     Args:
         task: It must have discrete actions and a known horizon, and its `return_range` must hold every
             return.

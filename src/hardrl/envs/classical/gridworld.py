@@ -123,6 +123,10 @@ class Gridworld(Levelled):
 
         A task offers:
             `states`, and `split_clock`, as the dynamics are stationary.
+
+        Ground truth:
+            Without `slip`, distances give Q*. With it, the first step, or a query away from the start, builds
+            a table of 8 bytes for each cell and level.
         """
         side, slip = self.checked_size(size), real_number("slip", slip, 0, 1)
         rng = instance_stream("gridworld", side, instance)

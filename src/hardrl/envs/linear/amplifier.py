@@ -41,6 +41,9 @@ class Amplifier(LinearTableProblem):
 
         A task offers:
             `state_features`, `action_features` and `states`.
+
+        Ground truth:
+            All values and weights are 0. ψ is the mean of φ over the actions.
         """
         horizon, width = self.checked_size(size), limits.whole_number("dimension", dimension, most=1_000)
         limits.whole_number("instance", instance, least=0)  # All instances are the same.

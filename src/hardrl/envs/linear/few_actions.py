@@ -112,6 +112,12 @@ class FewActions(LinearProblem):
         A task offers:
             `state_features`, `action_features`, and the prior `"secrets"`, which lists the weights of every
             secret up to p = 12.
+
+        Ground truth:
+            Let F be the set flipped in this round, y the errors inside F, and x the size of F plus the errors
+            outside it. Then V* = c·g(x)·g(y), and Q* is that formula at the successor. The weights are the
+            products of up to four signs of u. The one exception is V* at w = u with F empty, which no episode
+            reaches.
         """
         self.num_actions = count = self.checked_size(size)
         self.horizon, rng = count * count * (count + 1), instance_stream("few-actions", count, instance)

@@ -39,6 +39,10 @@ class LinearMdp(Lock, LinearTableProblem):
         A live state has one right action, which keeps the agent alive. The others mostly lead to dead states,
         which stay dead.
 
+        φ lies in the simplex. Its coordinates are groups of A doors, and the rest are context. A live state
+        offers the doors of one group in its own order, and gives all its actions the same context. One hidden
+        door of each group is right at each level, so V* is linear in ψ, the mean of φ over the actions.
+
         Args:
             size: The states S of each level, from 2 to 1,000,000.
             instance: Picks the hidden parts, from 0.

@@ -89,6 +89,9 @@ class LinearTree(Tree, LevelledLinear):
     ) -> None:
         """A vector u of d − 1 signs is hidden, and each node asks for one of them. It is no linear MDP.
 
+        The root is node 1, and action a leads from x to 2x + a. To find the coordinate that node x asks for,
+        take the first eight bytes of the SHA-256 of `"{hash_seed}:{x}"`, big-endian, modulo d − 1.
+
         Args:
             size: The horizon H, from 1 to 62.
             instance: Picks the hidden parts, from 0.

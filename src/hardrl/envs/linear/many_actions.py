@@ -99,6 +99,11 @@ class ManyActions(LevelledLinear):
 
         A task offers:
             `state_features`, `action_features` and `states`.
+
+        Ground truth:
+            Q* = P·ρ(a, a*), with φ = (P·e_a, 0) and ψ = (e_i, 1). V* = ρ(i, a*) + 2γ is linear at every state
+            that an episode can reach, but not at i = a*. `states` lists that state anyway, since a gap would
+            reveal it.
         """
         self.horizon = horizon = self.checked_size(size)
         rng = instance_stream("many-actions", horizon, instance)

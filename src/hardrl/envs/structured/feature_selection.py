@@ -42,6 +42,9 @@ class FeatureSelection(TableProblem):
         A step draws a coordinate from the true φ. The level's hidden key leads to a random live state, and
         the other coordinates to a dead one.
 
+        Each candidate marks half the states live, and gives each a bit b(s). Its φ(s, a) is 0.9·e_{a⊕b(s)} +
+        0.1·e₂ at a live state, and e₂ at a dead one.
+
         Args:
             size: The number of candidates N, from 1 to 30,000.
             instance: Picks the hidden parts, from 0.
@@ -61,6 +64,9 @@ class FeatureSelection(TableProblem):
         A task offers:
             `candidate_features(obs)` [N, A, 3], `states`, and the prior `"hypotheses"`, which lists the Q
             functions of all 16N pairs of a candidate and keys.
+
+        Ground truth:
+            Q* = φ·w_h, with w_h = 0.1·(1, 1, 1) + 0.7·0.9^(3−h)·e_key.
         """
         count = self.checked_size(size)
         rng = instance_stream("feature-selection", count, instance)

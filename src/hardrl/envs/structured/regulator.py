@@ -96,7 +96,7 @@ class Regulator(FixedHorizon):
         """A point s starts at a corner of the cube, and moves to Wφ(s, a) + 0.4·ε at each of d + 1 steps.
 
         There ε is standard normal, φ = e_a ⊗ sign(s), and W hides a cyclic order of the coordinates and a
-        sign for each.
+        sign c_j for each. In that order, coordinate j + 1 gets the mean c_j·sign(s_j).
 
         Args:
             size: The dimension d, from 1 to 20.
@@ -117,6 +117,10 @@ class Regulator(FixedHorizon):
         A task offers:
             `dynamics_features(obs)` [A, A·d], `reward_function(obs)` and `noise_scale`, as a `Regulation`
             takes them.
+
+        Ground truth:
+            Let ρ = erf(1/(0.4·√2)), let k moves be left, and let b_j = sign(s_j)·c_j ⋯ c_{j+k−1}. Then V* =
+            ∏_{j<d−k} (1 + b_j·ρᵏ)/2 · ∏_{m=1…k} (1 + ρᵐ)/2. The wrong action has 1 − ρᵏ in the last factor.
         """
         count = self.checked_size(size)
         rng, self.horizon = instance_stream("regulator", count, instance), count + 1

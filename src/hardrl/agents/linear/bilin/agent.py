@@ -60,6 +60,13 @@ def bilin_ucb(
     The certificate says that the policy loses at most `epsilon` of the range of returns, if the class holds
     the truth. The run ends with that certificate or at the budget.
 
+    On a short budget it starts with narrower constraints, to try more policies, and widens them to `z` if
+    episodes remain. Its bounds always use `z`. Once it allows for errors in the features, it also plays the
+    greedy policy of a least-squares fit every few iterations.
+
+    On `flip` it leaves each episode after v + 1 flips and uses no rewards, so it certifies its policy only if
+    a final SAT call finds no second solution.
+
     Args:
         task: It must have discrete actions, and both kinds of features, a finite class or a structure.
         optimism: How the next hypothesis is found. `"continuous"` searches all (w, θ), with up to 2,000

@@ -67,13 +67,29 @@ class Flip(FlipSimulator):
             of C(w); there are at least 3, and a short clause is padded with its last literal. With
             `"binary"`, clauses are first split to three variables (i, j, k). Action 1 then flips k, and
             action 0 leads to an intermediate state, where 0 flips i and 1 flips j.
+            Splitting defines new variables, which count towards v. `start` and `solution` may leave them out.
+            A repeated literal gives two equal actions.
 
         Reward:
             The last step pays 1 with probability (1 − (l + D) / (H + v))^r, where D is the Hamming distance
             from w to w*.
+            Every solution ends the episode, and is measured against the same w*. An unsatisfiable formula
+            never pays, and its values and weights are 0. If the start is a solution, any action ends the
+            episode in place, with l = 0; the start is then w*, unless `solution` names another.
 
         Success:
             Reaching a solution, whatever the last step pays.
+
+        Ground truth:
+            V* is the probability above, g(l, w). At an intermediate state it is g(l + 2, w) if w already
+            agrees with w* on both i and j. `env.unwrapped.solution` is w*, or None. Regret is exact on every
+            step, except that without a degree an episode's whole regret falls on its last step.
+
+        Features:
+            There is one coordinate for each set S of at most r variables, or r + 1 with `"binary"`, ordered
+            by size and then lexicographically. It is the product of w over S, times a coefficient that never
+            depends on w*. Its weight, in V* and in Q*, is the product of w* over S. Features have a norm of
+            at most 1.
 
         Offers:
             formula: The formula that is played. With `"binary"`, the variables that splitting adds come last.
