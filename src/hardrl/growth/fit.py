@@ -33,6 +33,11 @@ class Growth:
 
     Both laws are fitted whichever wins, so read the figure that goes with the verdict.
 
+    For the ratio to chance, the mean cost is all cost spent divided by the successes. It is taken at the
+    largest size where chance is known and at least half of the runs were solved. That takes 3 successes, or
+    fewer if the result is clear. An agent beats chance if the ratio is under 0.8 and its 99% interval lies
+    below 1. That interval assumes as much spread as random play has.
+
     Attributes:
         verdict: `"polynomial"`, `"exponential"` or `"inconclusive"`.
         reason: Why, in sentences, with what to run next if the verdict is inconclusive.
