@@ -34,10 +34,29 @@ _WIND_DOWN_SECONDS = 5.0
 class Result:
     """The runs of a sweep and their verdicts. `print` shows its table; a notebook adds the plot.
 
+    `runs` and runs.csv have one row a run, with these columns where they apply:
+
+    - `agent`, `size`, `seed`, `status`, `episodes` and `steps`.
+    - `seconds` is the CPU time of the run and its child processes, without imports and compilation.
+    - `cap` is the plan's cap, which a batch may overshoot, or else the budget.
+    - `new_attempts` is the share of distinct episodes among the latest 16,384 that finished. Where the family
+      has keys, episodes with the same wrong keys count as one.
+    - `late_new_attempts` is the share of the last quarter of those episodes that had not been tried before.
+      At 0, the agent is probably stuck.
+    - `keys_right` is the share of keys that were set right in that last quarter.
+    - `keys_gain` is that share in the late failures, less that in the failures among the first 8 episodes.
+      Near 0, the agent gains nothing from failure.
+    - `total_regret` is the sum of V* − Q* over all finished episodes, where the family tracks it.
+    - `carried_file` names a file that runs keep reading and rewriting.
+    - `cut_episodes` counts the episodes that were cut off because they did not end.
+    - `evaluated_episodes` counts those of `Task.evaluate`.
+    - Whatever the agent gave to `Task.record` follows.
+
+    runs.csv ends with `chance_episodes`, `chance_steps`, `plan_top` and `until`, for `fit` to read. It puts
+    an apostrophe before text that a spreadsheet would take for a formula.
+
     Attributes:
-        runs: A DataFrame with one row a run, as in runs.csv. Its columns are `agent`, `size`, `seed`,
-            `status`, `episodes`, `steps`, `seconds` and `cap`, then the diagnostics and what the agent
-            recorded.
+        runs: The runs, as a DataFrame.
         growth: A dict from each agent's label to its `Growth`. An agent with no runs is missing, and so is
             every agent on a family that has no verdict.
         cut_short: Whether `total_time` or Ctrl-C ended the sweep early.
@@ -82,6 +101,14 @@ class Result:
 
     def compare(self, a: str, b: str) -> Comparison:
         """Compare the costs of two agents, on the sizes and seeds that both ran.
+
+        Runs without a partner, and sizes that neither agent solved, are left out. A run that crashed under
+        way counts as a lower bound.
+
+        So that planned agents have pairs, the sweep adds runs at the smallest size, at the largest that both
+        afford, and at one between. An agent affords a size if 12 runs there take at most a third of the steps
+        of its plan. These runs are in runs.csv and the plots, but bear on no verdict until a grid runs in the
+        folder.
 
         Args:
             a: One agent's label, or the short name that the report gives it.
@@ -147,6 +174,18 @@ def sweep(
 
     Without `sizes` and `seeds`, the sweep plans itself: it chooses the runs that decide soonest, and stops
     each agent once its verdict is safe. With either, it runs a grid of every seed at every size.
+
+    A family that has no verdict, or fewer than three sizes, always gets a grid. A grid runs one seed of each
+    agent and size before the next, so that it is balanced if it is cut short. A plan starts from any runs of
+    a grid that `out` holds.
+
+    When the budget is raised, a grid repeats the runs that the budget could have changed, at all of that
+    agent's sizes. A plan starts over, since its choices depend on the budget, and reuses a stored run
+    whenever it asks for it again. The runs that it does not ask for stay only in runs.db. Agents that the
+    call does not name keep their runs as they are.
+
+    On a cluster, this machine loads your code once to check it, and it alone writes to `out`. If this process
+    is lost, the remote runs end within about 15 seconds.
 
     Args:
         family: A built-in name, `file.py:function` or `module:function`, with options after commas, as in
@@ -243,6 +282,28 @@ def _commands(
 
 def load_result(folder: str | PathLike[str], cost: str | None = None) -> Result:
     """Read a stored sweep or fit, without running anything.
+
+    The record is the folder's runs.db, which is an SQLite database. You may read it during a sweep on the
+    same machine. While it is open, the latest runs may be in runs.db-wal, so copy the whole folder.
+
+    Its `PRAGMA user_version` is 4. A higher version is refused. A lower one is read as it is, and migrated
+    when a sweep continues it. These are its tables:
+
+    - `settings` has `name` and `json`. It holds the family with its fingerprint and ladder, the budget, the
+      cost's unit, `until`, the commands and the versions.
+    - `agents` has `label`, `fingerprint`, and the `command` that sweeps that agent alone. Its order is that
+      in which the agents were first named.
+    - `runs` has the first seven columns of runs.csv, `error`, `output`, `budget`, `read_budget` and `cap`
+      (null if there was none). `time_limit` is the limit that a `timeout` met, or 0 if the sweep stopped.
+      `chance_episodes` and `chance_steps` are exact, where they are known. `diagnostics`, `options`,
+      `regret_curve` and `curves` are JSON.
+    - `chance_runs` has the same columns, for the runs that measured chance.
+    - `spare_runs` has them for runs that a plan has not asked for since the budget was raised.
+    - `replaced_runs` has them for runs that `set_aside` took out.
+    - `inputs` holds what the runs read, as `owner` (an agent's label, or empty for the family), `kind`,
+      `name` as JSON, and `digest`.
+    - `plans` has `agent` and `json`. It says where each plan stands, with the runs of its present round and
+      those added for comparisons.
 
     Args:
         folder: The folder that was its `out`.

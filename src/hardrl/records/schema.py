@@ -1,4 +1,4 @@
-"""The tables of runs.db, and the migrations from earlier formats. docs/sweeps.md describes them."""
+"""The tables of runs.db, and the migrations from earlier formats. `load_result` describes them."""
 
 import json
 import sqlite3

@@ -66,6 +66,9 @@ class Task:
     `make_task` or `Task.from_env`. All environments of a task share its count, and none gives ground truth.
     An episode counts from its first step, and a step raises `Stop` once the run is over.
 
+    Ground truth is hidden behind `unwrapped` too. This guards only against accidents: code that sets out to
+    read the process's memory can still find it.
+
     A task has those of the names under *Offers* that its attribute `offers` holds. Asking for another raises
     an `InputError` that lists them. Some families offer more, and `hardrl.tasks.capabilities` gives the
     types.
@@ -426,6 +429,9 @@ class Task:
 
         The column `evaluated_episodes` counts these episodes. An agent with over 10,000 of them in a run, and
         over 100 for each counted episode, is never called polynomial.
+
+        If the policy needs other wrappers than `VecNormalize`, pass a function. To evaluate at the end of a
+        run, catch `Stop`, and record the share within 5 seconds.
 
         Args:
             policy: A function of an observation, or a model with `predict`, which plays greedily behind its
