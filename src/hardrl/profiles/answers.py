@@ -39,6 +39,14 @@ QUESTIONS = (EXPLORATION, DENSE_SIGNAL, FAILURE)
 class Answer:
     """One cell of a profile: what one agent's runs say to one question.
 
+    Runs did not face the question in two cases, and the cell then still shows their verdict:
+
+    - The agent chose the other reward itself. That is `reward="clauses"` or the text feedback `count` or
+      `which` where failure alone is asked about. It is `reward="sparse"` or the feedback `pass` where the
+      dense signal is.
+    - The verdict is polynomial, but most solved runs at the largest solved size won their first episode, as
+      when an agent hands `task.formula` to a SAT solver.
+
     Attributes:
         word: `"yes"` if the verdict is polynomial, and `"no"` if it is exponential. It is `"refused"` if the
             agent needs what the family lacks. It is `"undecided"` if the verdict is inconclusive, there are
