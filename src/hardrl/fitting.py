@@ -29,10 +29,36 @@ def fit(
 
     An unsolved run is a lower bound on the cost, so keep it in the table. A sweep's runs.csv is such a table.
 
+    Beside `agent`, `size`, `solved` and the cost, a table may have these columns, in any order:
+
+    - `status` stands in for `solved`, or must agree with it. Its words are `solved`, `unsolved`, `budget`,
+      `timeout`, `gave-up` and `crashed`. Beside `solved`, a column with other words is ignored.
+    - `seed` is a whole number, which may occur once for each agent and size.
+    - `chance_episodes` and `chance_steps` are the exact mean cost of random play on that instance.
+    - `until` is the criterion of success, such as `90%/50`, and must be the same in every row.
+    - `plan_top` is the largest size that the plan of hardrl's own sweep could have run.
+
+    A cost may hold fractions unless it is `episodes` or `steps`. Labels that differ only in case or spacing
+    get a warning.
+
+    A file may have commas, semicolons, tabs or `|` between its cells, a byte-order mark, and a title of up to
+    99 lines. Case and spaces in the header do not matter. Empty rows, an index column and repeated headers
+    are skipped. Numbers may be written as `1e4`, `10000.0`, `"10,000"` or `10 000`, or with decimal commas.
+
+    `1,234` and `1.234` can each mean two numbers. Any cell of the column that reads only one way, such as
+    `0,5`, settles it. Otherwise the separator decides:
+
+    - Between commas, `1,234` has thousands and `1.234` has a decimal point.
+    - Between tabs or `|`, `1.234` has a decimal point. `1,234` has thousands in a column of whole numbers,
+      and is refused in any other.
+    - Between semicolons, `1,234` is refused. `1.234` has thousands in a column of whole numbers, and is
+      refused in any other.
+
+    In a column of whole numbers, `10.000` is 10 only if every cell ends in `.000`. A column is refused if
+    every cell ends in `,000` between tabs, or in `.000` between semicolons.
+
     Args:
-        table: A DataFrame, or the path of a UTF-8 file. It needs the columns `agent`, `size`, `solved` (or
-            `status`) and the one that `cost` names. It may have `seed`, `chance_episodes`, `chance_steps`,
-            `until` and `plan_top`, and other columns are ignored.
+        table: A DataFrame, or the path of a UTF-8 file. Columns that are not named here are ignored.
         out: A folder for the report, which takes the place of an earlier fit's.
         cost: The column that holds what each run had spent when it succeeded, or else when it ended.
 
