@@ -42,8 +42,3 @@ def test_every_argument_result_and_attribute_is_documented():
 
 def test_every_exported_name_has_a_heading():
     assert [name for name in hardrl.__all__ if f"hardrl.{name}" not in HEADINGS] == []
-
-
-def test_every_link_within_the_page_leads_to_a_heading():
-    assert len(set(HEADINGS)) == len(HEADINGS)
-    assert set(re.findall(r"\]\(#(.*?)\)", PAGE)) <= set(api_docs.anchors(HEADINGS).values())

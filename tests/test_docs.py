@@ -4,12 +4,15 @@ import os
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+from tools.api_docs import anchors
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -44,7 +47,39 @@ def test_the_examples_run(page, tmp_path):
         )
 
 
+def prose(page):
+    """Without its code blocks, where a comment looks like a heading."""
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+@cache
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return set(anchors(re.sub(r"\[(.*?)\]\(.*?\)", r"\1", heading) for heading in headings))
+
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors_in(target))
+
+
+def broken_links(page):
+    text = re.sub(r"`[^`]*`", "", prose(page))
+    links = re.findall(r'(?:\]\(|<img src=")(?!https?:)([^)"\s]+)', text)
+    return [link for link in links if not leads_somewhere(link, page)]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+\.\w+)[^)]*\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert broken_links(page) == []
+
+
+def test_a_missing_file_or_heading_is_noticed(tmp_path):
+    (tmp_path / "other.md").write_text("# Use\n## Use\n## The [`--until`](page.md) option\n")
+    sound = ["#title", "other.md", "other.md#use-1", "other.md#the---until-option"]
+    broken = ["#comment", "#use", "gone.md", "other.md#title", "other.md#use-2"]
+    links = " ".join(f"[`text`]({link})" for link in sound + broken)
+    page = tmp_path / "page.md"
+    page.write_text(f'# Title\n```sh\n# comment\n```\n`f[0](x)` {links} <img src="gone.svg">\n')
+    assert broken_links(page) == [*broken, "gone.svg"]

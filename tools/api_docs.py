@@ -231,18 +231,18 @@ def _alias_table() -> str:
     return _table(("Name", "Stands for"), sorted({alias for one in annotations for alias in _aliases(one)}))
 
 
-def anchors(headings: Iterable[str]) -> dict[str, str]:
-    """Those that GitHub gives them. It ignores case, and numbers the repeats."""
-    found, seen = {}, Counter[str]()
+def anchors(headings: Iterable[str]) -> Iterator[str]:
+    """Those that GitHub gives them, in order. It ignores case, and numbers the repeats."""
+    seen = Counter[str]()
     for heading in headings:
         slug = re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))
-        found[heading] = f"{slug}-{seen[slug]}" if seen[slug] else slug
+        yield f"{slug}-{seen[slug]}" if seen[slug] else slug
         seen[slug] += 1
-    return found
 
 
 def page() -> str:
-    targets = anchors([*SECTIONS, *entries(), "Type aliases"])
+    headings = [*SECTIONS, *entries(), "Type aliases"]
+    targets = dict(zip(headings, anchors(headings), strict=True))
     links = {heading: f"[{heading.rpartition('.')[2]}](#{target})" for heading, target in targets.items()}
     contents = [(links[title], ", ".join(map(links.get, section))) for title, section in SECTIONS.items()]
     contents.append((links["Type aliases"], "The short names of types in the signatures"))
