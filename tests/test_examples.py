@@ -18,6 +18,7 @@ WITH_TESTS_OF_THEIR_OWN = {
     "rejax_ppo.py",
 }  # They need a server, or start slowly.
 AGENTS_PRINTED = {
+    "compiled_family.py": ["in_order crossed"],
     "own_family.py": ["random", "listener"],
     "stable_baselines.py": ["train"],
     "study.py": ["The cost of scaled rate grows more slowly", "fixed rate & scaled rate & ", "figure.pdf"],

@@ -1,4 +1,7 @@
-"""Numba decorators whose disk cache notices edits to callees, and survives parallel workers and damage."""
+"""Numba decorators whose disk cache notices edits to callees, and survives parallel workers and damage.
+
+Ctrl-C and time limits work only in Python, so a long compiled loop must return to it in slices.
+"""
 
 import functools
 import hashlib

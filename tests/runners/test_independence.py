@@ -2,7 +2,6 @@
 
 import gzip
 import importlib
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -128,14 +127,12 @@ def test_what_cannot_reach_a_run_is_refused_by_name(package):
     refused("kit.agent:train", r"kit\.tuning\.LR .* Reload")
 
 
-def test_the_manuals_problem_class_works_as_an_object_and_by_name(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
-    source = next(
-        block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "class Ladder" in block
-    )
+def test_the_examples_problem_class_works_as_an_object_and_by_name(tmp_path):
+    example = Path(__file__).parents[2] / "examples" / "compiled_family.py"
+    source, _ = example.read_text(encoding="utf-8").split('if __name__ == "__main__":')
     sweep = "import hardrl; print(hardrl.sweep({}, ['random'], sizes=[4], seeds=2).runs.iloc[:, 1:6])"
-    write(tmp_path / "lad.py", source)
-    scripts = source + sweep.format("Ladder"), sweep.format("'lad.py:Ladder'")
+    write(tmp_path / "rope.py", source)
+    scripts = source + sweep.format("Tightrope"), sweep.format("'rope.py:Tightrope'")
     as_object, by_name = (
         subprocess.check_output([sys.executable, write(tmp_path / "s.py", script)], cwd=tmp_path, text=True)
         for script in scripts

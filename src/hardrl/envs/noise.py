@@ -1,4 +1,7 @@
-"""Random streams. Compiled code keeps SplitMix64's one word of state in an array, called `noise`."""
+"""Random streams. Compiled code keeps SplitMix64's one word of state in an array, called `noise`.
+
+Passing a NumPy `Generator` in its place would cost as much as several steps.
+"""
 
 import hashlib
 import math
@@ -11,7 +14,10 @@ from hardrl.limits import whole_number
 
 
 def derive_seed(role: str, *salt: int) -> int:
-    """A 63-bit seed for one role, such as "instance" or "agent", unrelated to that of any other role."""
+    """A 63-bit seed for one role, such as "instance" or "agent", unrelated to that of any other role.
+
+    With a shared seed, an agent's first random actions could equal the hidden keys.
+    """
     text = ":".join([role, *map(str, salt)])
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
 

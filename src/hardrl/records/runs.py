@@ -27,7 +27,12 @@ Curve = list[tuple[int, float]]  # a value by the number of episodes
 
 
 class Status(StrEnum):
-    """How a run ended."""
+    """How a run ended.
+
+    Return a new status from `Performer._play`, or from `Worker.run` if only the supervisor can tell. One that
+    halts a run midway also needs a code in tasks/counting/layout.py and counter.py. For a sentence or advice
+    of its own, see report/overview.py and analysis/advice.py.
+    """
 
     SOLVED = "solved"
     BUDGET = "budget"  # It reached the budget, or the planner's cap.

@@ -61,6 +61,7 @@ class Worker:
         descriptors = (theirs.fileno(), self._faults.fileno())
         search_path = [os.path.abspath(entry) for entry in sys.path]
         program = f"import sys; sys.path[:] = {search_path!a}; from hardrl.runners.template import Template"
+        # Dask's workers cannot start `multiprocessing` children, and a fork would carry the user's state.
         with theirs:
             self._template = subprocess.Popen(
                 [sys.executable, "-c", f"{program}; Template(*{descriptors}, {memory.name!a}).serve()"],

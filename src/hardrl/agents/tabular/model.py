@@ -17,7 +17,7 @@ from hardrl.envs.dynamics import Array
 from hardrl.envs.noise import scramble, uniform
 
 NONE = 0  # Row 0 of the states and of the edges is never used, so that zeroed memory is an empty model.
-SLICE_BACKUPS = 2**21  # Compiled loops return to Python after so many.
+SLICE_BACKUPS = 2**21  # Compiled loops return to Python after so many, to let Ctrl-C in.
 _BACKUPS_AN_EDGE = 50  # between two packings, which so take little of the time
 STATE = np.dtype(
     [
