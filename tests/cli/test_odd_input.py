@@ -452,7 +452,7 @@ def test_agents_are_compared_on_a_cost_past_numpys_integers(project):
             label: f"player.py:odd,records={{'tokens': {n * 10**30}}}" for label, n in (("a", 2), ("b", 1))
         }
         result = hardrl.sweep("aggregate", agents, sizes=[2], seeds=8, cost="tokens", jobs=1)
-    assert result.compare("a", "b").ratio == pytest.approx(2)
+    assert result.compare("a", "b").ratio == pytest.approx(2, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def test_a_few_stuck_runs_leave_a_polynomial_standing_unless_they_grow_with_size
         fit_growth(sizes, np.where(ok, costs, 1e4), ok) for ok in (luck < 0.85, luck < 0.97**sizes)
     )
     assert (evenly.verdict, by_size.verdict, by_size.base) == ("polynomial", "exponential", None)
-    assert "ever fewer runs finish" in by_size.reason
+    assert "ever fewer runs are solved" in by_size.reason
 
 
 def test_noise_that_could_hide_growth_is_not_flat():

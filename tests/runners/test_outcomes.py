@@ -17,6 +17,7 @@ import pytest
 from helpers import Corridor, is_gone, wait_until, write
 
 import hardrl
+from hardrl.runners.worker import Worker
 from hardrl.sat.solver import solve
 
 SIZE, BUDGET = 16, 30
@@ -221,7 +222,10 @@ def test_each_fault_costs_one_run_and_keeps_its_count():
     assert 0 <= runs["forks_and_hangs"].seconds < 0.5
 
 
-def test_the_time_of_child_processes_counts():
+def test_the_time_of_child_processes_counts(monkeypatch):
+    end = Worker._end
+    # On a busy machine, the run may be over well before its supervisor looks.
+    monkeypatch.setattr(Worker, "_end", lambda *arguments: time.sleep(0.3) or end(*arguments))
     runs = hardrl.sweep("aggregate", [waits_for_a_busy_child, leaves_a_busy_child], sizes=[2], seeds=1).runs
     assert runs["seconds"].between(0.27, 1).all(), runs
     assert wait_until(lambda: is_gone(int(runs["child"][1])), 5)

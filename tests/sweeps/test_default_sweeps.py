@@ -120,7 +120,7 @@ def test_on_a_users_family_chance_is_measured_and_the_ladder_ends_where_the_fami
     assert (result.runs["size"].max(), "crashed" in set(result.runs["status"])) == (48, False)
     growth = result.growth["looks_and_repeats"]
     assert (
-        "failed at size 64: ValueError: too long" in growth.reason
+        "could start at size 64: ValueError: too long" in growth.reason
         and "faster than chance" in growth.chance_note
     )
     assert result.analysis.chance.costs[4] == pytest.approx(16, rel=0.6)

@@ -108,7 +108,7 @@ def _beyond_budget(unsolved: Sequence[Run], growth: Growth) -> str:
     return (
         f"At size {size:,} its fitted cost is about {rough(fitted[0])} {growth.unit}, which "
         f"{'exceeds' if fitted[0] > allowed else 'is close to'} what the budget allows. "
-        "Raise the budget for its runs to finish there."
+        "Raise the budget for its runs to be solved there."
     )
 
 

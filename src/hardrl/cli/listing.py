@@ -39,5 +39,5 @@ def _summary(documented: object) -> str:
 
 def _entry(name: str, summary: str, *details: str) -> None:
     for number, line in enumerate([summary, *filter(None, details)]):
-        indent = f"  {'' if number else name:<18} "
-        print(textwrap.fill(line, 110, initial_indent=indent, subsequent_indent=" " * 23) or indent)
+        indent = f"  {'' if number else name:<24} "
+        print(textwrap.fill(line, 110, initial_indent=indent, subsequent_indent=" " * 29) or indent)

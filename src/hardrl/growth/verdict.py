@@ -154,7 +154,7 @@ def _judge_steep(case: Case) -> Ruling:
     odds = f"the odds are {odds_text(posterior.odds)} of degree up to {LOW_DEGREE}"
     if posterior.gets_stuck_by_size:
         finding = (
-            f"{case.subject} grows exponentially, because ever fewer runs finish as the size grows: {odds} "
+            f"{case.subject} grows exponentially, because ever fewer runs are solved as the size grows: {odds} "
             "that finishes as often at every size."
         )
         return Ruling("exponential", finding)

@@ -66,11 +66,13 @@ def serve_jobs(
         if imports.to_preload or len(compiling.loaded_kernels) > known_kernels:
             send("preload", Preload(imports.to_preload, compiling.loaded_kernels[known_kernels:]))
         _flush(sys.stdout)
-        if _has_children():
+        if has_children := _has_children():
             send("has_children", True)
         send("result", result)
         _finish()
         send("finished", True)
+        if has_children:  # The supervisor finds them through this process, so wait to be killed.
+            channel.recv()
 
 
 def _has_children() -> bool:
@@ -78,8 +80,6 @@ def _has_children() -> bool:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return False
-    except AttributeError:  # macOS has it only from Python 3.13.
-        pass
     return True
 
 
