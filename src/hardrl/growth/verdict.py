@@ -154,8 +154,8 @@ def _judge_steep(case: Case) -> Ruling:
     odds = f"the odds are {odds_text(posterior.odds)} of degree up to {LOW_DEGREE}"
     if posterior.gets_stuck_by_size:
         finding = (
-            f"{case.subject} grows exponentially, because ever fewer runs are solved as the size grows: {odds} "
-            "that finishes as often at every size."
+            f"{case.subject} grows exponentially, because ever fewer runs are solved as the size grows: "
+            f"{odds} that succeeds as often at every size."
         )
         return Ruling("exponential", finding)
     if posterior.high_degree_share > _MOST_HIGH_DEGREE and not case.follows_chance:
