@@ -1,6 +1,7 @@
 """Each command as a user runs it, in wall-clock seconds, with the compilation cache warm unless stated."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -21,7 +22,7 @@ HARDRL = Path(sys.executable).with_name("hardrl")
 def seconds(command: str, folder: str, **variables: str) -> float:
     start = time.monotonic()
     done = subprocess.run(
-        [HARDRL, *command.split()], cwd=folder, env=os.environ | variables, capture_output=True
+        [HARDRL, *shlex.split(command)], cwd=folder, env=os.environ | variables, capture_output=True
     )
     assert done.returncode in (0, 10, 20), done.stdout + done.stderr
     return time.monotonic() - start
@@ -47,7 +48,7 @@ def measure() -> Iterator[Row]:
         hardrl.write_dimacs(unique_solution_cnf(20, rng)[0], Path(folder, "small.cnf"))
         hardrl.write_dimacs(random_cnf(250_000, 1_000_000, rng), Path(folder, "large.cnf"))
         cache = {"NUMBA_CACHE_DIR": f"{folder}/cache"}
-        yield Row("hardrl demo, compiling", seconds("demo --out first", folder, **cache), "s", at_most=60)
+        yield Row("hardrl demo, compiling", seconds("demo --out first", folder, **cache), "s", at_most=6.5)
         yield Row("hardrl demo", seconds("demo --out second", folder, **cache), "s", at_most=15)
         for command in (
             "--help",
@@ -61,4 +62,9 @@ def measure() -> Iterator[Row]:
             best = min(seconds(command, folder) for _ in range(3))
             yield Row(f"hardrl {command}", best, "s", at_most=0.3 if command == "--help" else None)
         yield Row("Ctrl-C until the report is written", seconds_to_interrupt(folder), "s", at_most=2)
-        yield Row("hardrl reproduce", seconds("reproduce --out claims", folder), "s", at_most=600)
+        yield Row(
+            "hardrl reproduce, compiling",
+            seconds("reproduce --out claims", folder, **cache),
+            "s",
+            at_most=300,
+        )
