@@ -3,7 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := -m pytest -n auto --dist worksteal
 # uv installs PyTorch several times faster than pip does.
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+INSTALL := $(BIN)/uv pip install --quiet
+# The tests start hundreds of processes, each of which would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-lowest test-newest bench docs
 
@@ -41,7 +43,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 $(VENV)/.base: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --python $(VENV) --editable .
+	$(INSTALL) --python $(VENV) --compile-bytecode --editable .
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/uv

@@ -70,7 +70,7 @@ def test_batches_crashes_and_giving_up():
 @pytest.mark.parametrize(
     ("family", "expected", "settings"),
     [
-        ("deep-sea", {"random": "exponential", "ucbvi": "polynomial"}, {}),
+        ("deep-sea", {"random": "exponential", "ucbvi": "polynomial"}, {"budget": 1500}),
         ("linear-mdp", {"lsvi-ucb": "polynomial"}, {}),
         ("aggregate", {"random": "exponential", "resolution": "polynomial"}, {"cost": "steps"}),
     ],

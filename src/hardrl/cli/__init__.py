@@ -1,6 +1,8 @@
 """The `hardrl` command: parse, call, print. Commands import what they need late, so that --help is quick."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 import warnings
@@ -48,6 +50,9 @@ class _UsageError(Protocol):
 
 def main() -> None:
     warnings.formatwarning = _format_warning
+    # Imports leave many objects and little garbage. Searching them, and again at exit, takes half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     with guarded_streams() as output:
         try:
             code = app(sys.argv[1:] or ["--help"], prog_name="hardrl", standalone_mode=False)

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import json
 import os
+import sys
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
@@ -75,7 +76,9 @@ class LibraryVersions(dict[str, str]):
 
     @functools.cached_property
     def _distributions(self) -> dict[str, list[str]]:
-        return dict(metadata.packages_distributions())
+        return _distributions_at(
+            tuple((one, os.path.getmtime(one)) for one in sys.path if os.path.isdir(one))
+        )
 
     def __missing__(self, package: str) -> str:
         found = [metadata.distribution(name) for name in sorted(set(self._distributions.get(package, ())))]
@@ -85,6 +88,12 @@ class LibraryVersions(dict[str, str]):
         ):
             words += _source_digest(package)
         return self.setdefault(package, " ".join(words) or ABSENT)
+
+
+@functools.lru_cache(1)
+def _distributions_at(folders: tuple[tuple[str, float], ...]) -> dict[str, list[str]]:
+    """The scan takes half a second beside PyTorch, so it is kept until a folder of the search path changes."""
+    return dict(metadata.packages_distributions())
 
 
 def _source_digest(package: str) -> list[str]:

@@ -87,6 +87,7 @@ class Template:
         if not (child := os.fork()):
             try:
                 os.setsid()
+                gc.enable()
                 self._control.close()
                 serve_jobs(Connection(channel), self._config, self._state, self._imports, has_users_code)
             except Exception:

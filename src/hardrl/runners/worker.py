@@ -60,7 +60,9 @@ class Worker:
         held.callback(self._control.close)
         descriptors = (theirs.fileno(), self._faults.fileno())
         search_path = [os.path.abspath(entry) for entry in sys.path]
-        program = f"import sys; sys.path[:] = {search_path!a}; from hardrl.runners.template import Template"
+        # The template only imports, which is a fifth quicker without the garbage collector.
+        program = f"import gc, sys; gc.disable(); sys.path[:] = {search_path!a}; "
+        program += "from hardrl.runners.template import Template"
         # Dask's workers cannot start `multiprocessing` children, and a fork would carry the user's state.
         with theirs:
             self._template = subprocess.Popen(

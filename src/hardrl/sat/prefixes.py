@@ -34,6 +34,7 @@ class PrefixOracle:
 
     Attributes:
         formula: The formula.
+        search: The compiled search, which `assign` asks directly. It is not meant for users.
     """
 
     def __init__(self, formula: Cnf, limit: int = 100_000) -> None:
