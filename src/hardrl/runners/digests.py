@@ -76,9 +76,8 @@ class LibraryVersions(dict[str, str]):
 
     @functools.cached_property
     def _distributions(self) -> dict[str, list[str]]:
-        return _distributions_at(
-            tuple((one, os.path.getmtime(one)) for one in sys.path if os.path.isdir(one))
-        )
+        folders = filter(os.path.isdir, sys.path)
+        return _distributions_at(tuple((folder, os.path.getmtime(folder)) for folder in folders))
 
     def __missing__(self, package: str) -> str:
         found = [metadata.distribution(name) for name in sorted(set(self._distributions.get(package, ())))]
@@ -92,7 +91,7 @@ class LibraryVersions(dict[str, str]):
 
 @functools.lru_cache(1)
 def _distributions_at(folders: tuple[tuple[str, float], ...]) -> dict[str, list[str]]:
-    """The scan takes half a second beside PyTorch, so it is kept until a folder of the search path changes."""
+    """The scan takes half a second beside PyTorch, so it is kept until a searched folder changes."""
     return dict(metadata.packages_distributions())
 
 
