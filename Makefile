@@ -39,7 +39,7 @@ docs: $(VENV)/.dev
 	$(BIN)/python tools/api_docs.py
 
 $(BIN)/uv:
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv --clear $(VENV)
 	$(BIN)/python -m pip install --quiet uv
 
 $(VENV)/.base: pyproject.toml | $(BIN)/uv

@@ -137,3 +137,10 @@ def test_what_cannot_run_is_refused_before_any_run(tmp_path, family, agents, cau
     with pytest.raises(InputError, match=cause):
         hardrl.sweep(family, agents, out=tmp_path / "out", jobs=1)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_function_may_be_annotated_with_what_only_a_type_checker_imports():
+    def train(task: Unimported) -> Unimported:  # noqa: F821
+        return task + 1
+
+    assert from_function("train", train, {}).load()[0](1) == 2

@@ -74,16 +74,16 @@ class Costs:
             holds,
         )
 
-    def stays_flat(self) -> Check:
+    def stays_flat(self, most: int = _MOST_RISE) -> Check:
         """A ratio of medians, which a spent budget can refute but never confirm."""
         first, last = self.medians[[0, -1]]
-        is_flat = bool(last <= _MOST_RISE * first)
+        is_flat = bool(last <= most * first)
         return Check(
             f"rise of the median {self.unit}",
-            f"at most {_MOST_RISE}×",
+            f"at most {most}×",
             f"{last / first:.2f}×: {self._median_text(0)} to {self._median_text(-1)} "
             f"at sizes {self.sizes[0]:,} to {self.sizes[-1]:,}",
-            None if is_flat and max(first, last) >= self.budget else is_flat,
+            None if is_flat and (len(self.sizes) < 2 or self.solved.min() <= 0.5) else is_flat,
         )
 
     def mostly_solved(self) -> Check:

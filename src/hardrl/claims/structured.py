@@ -5,9 +5,10 @@ from functools import partial
 from hardrl import agents
 from hardrl.claims.bilinear import TABULAR
 from hardrl.claims.claim import Claim, Experiment
-from hardrl.claims.costs import AT_MOST_QUADRATIC, Ladder
+from hardrl.claims.costs import AT_MOST_QUADRATIC, Costs, Ladder
 from hardrl.claims.guessing import try_hypotheses
 from hardrl.claims.sources import TALK
+from hardrl.envs.levels import NEAR_OPTIMAL
 from hardrl.report.findings import Evidence
 from hardrl.types import Function
 
@@ -20,7 +21,16 @@ _CANDIDATES = Ladder("feature-selection", "candidates N", {10: 15, 1_000: 3}, 20
 def _steers(agent: Function, seeds: range) -> Evidence:
     """Planning limits the sizes to too short a range for a verdict."""
     costs = _COORDINATES.measure(agent, seeds)
-    return Evidence(costs.mostly_solved(), [costs.stays_flat()], costs.plot(_COORDINATES.size_name))
+    # The window that confirms a success is most of the cost, and would hide any rise.
+    window = NEAR_OPTIMAL.window - 1
+    learning = Costs(
+        costs.sizes, [runs - window for runs in costs.costs], costs.budget - window, "episodes of learning"
+    )
+    return Evidence(
+        costs.mostly_solved(),
+        [learning.stays_flat(most=max(_COORDINATES.runs))],
+        costs.plot(_COORDINATES.size_name),
+    )
 
 
 FACTORED = Claim(
@@ -43,7 +53,7 @@ REGULATOR = Claim(
     "A nonlinear regulator takes few episodes, although its states never recur",
     f"{TALK}, after Kakade and others",
     "Given the features φ of s′ = Wφ + σε, BiLin-UCB learns to steer a continuous state in episodes that "
-    "hardly grow with its dimension.",
+    "grow at most in proportion to its dimension.",
     [Experiment(_steers, _SUBJECT, TABULAR, "It ignores φ, and no state but the start ever recurs.")],
     caveat="Exploration is easy here, and 200 of the episodes only confirm the success. Planning takes 4^d.",
 )

@@ -51,8 +51,9 @@ class _UsageError(Protocol):
 def main() -> None:
     warnings.formatwarning = _format_warning
     # Imports leave many objects and little garbage. Searching them, and again at exit, takes half a second.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    if "solve" not in sys.argv[1:2]:  # It alone runs a user's code in this process.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     with guarded_streams() as output:
         try:
             code = app(sys.argv[1:] or ["--help"], prog_name="hardrl", standalone_mode=False)

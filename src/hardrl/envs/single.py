@@ -45,7 +45,8 @@ class ProblemEnv(Shell, Env):
     overwrites the last observations. `max_episode_steps` truncates in `make` and `make_vec` alike.
 
     `"ansi"` renders the state as text. `"rgb_array"` gives a uint8 picture [384, 384, 3] with a cell for each
-    entry of the observation, blue at its lower bound and orange at its upper; `gridworld` shows its map. The
+    entry of the observation, blue at its lower bound and orange at its upper; `gridworld` shows its map, with
+    the agent in orange, pits in dark blue, and a bar of the steps taken below. The
     `_list` modes give the frames since the last call or reset, and make a vector environment step its copies
     one by one. A vector environment renders each copy. A task's environments take the same modes. Your own
     family draws itself if it has a `render_mode` parameter, and otherwise its observation is drawn.

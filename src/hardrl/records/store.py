@@ -283,21 +283,25 @@ def _schema_as_text() -> Iterator[None]:
         raise Damaged("its schema is no text") from None
 
 
+def _damaged(folder: Path | None, error: Exception) -> InputError:
+    return InputError(f"runs.db in {folder} is damaged: {error}. Repair or restore it, or use another folder")
+
+
 @contextmanager
 def storage_errors(folder: Path | None) -> Iterator[None]:
     """Report a full disk, an unwritable folder or a damaged database in one line."""
     try:
         yield
     except Damaged as error:
-        raise InputError(
-            f"runs.db in {folder} is damaged: {error}. Repair or restore it, or use another folder"
-        ) from None
+        raise _damaged(folder, error) from None
     except (OSError, sqlite3.Error) as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
             raise InputError(
                 f"another program is writing to runs.db in {folder}, or is reading it while it needs an "
                 "upgrade. Close that program, and try again"
             ) from error
+        if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise _damaged(folder, error) from None
         raise InputError(
             f"cannot use {folder or 'the temporary folder'}: {error}. Any runs stored so far are kept"
         ) from error

@@ -3,8 +3,10 @@
 import io
 import operator
 import random
+from annotationlib import Format, get_annotations
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -16,11 +18,15 @@ def global_generator(value: object) -> ModuleType | None:
 
 
 class Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: object) -> object:
+    def reducer_override(self, value: Any) -> object:
         """A copy of a global generator would escape the seeding, and give all runs the same numbers."""
         if module := global_generator(value):
             return operator.attrgetter("random.__self__"), (module,)
-        return super().reducer_override(value)
+        try:
+            return super().reducer_override(value)
+        except NameError:  # cloudpickle evaluates annotations, and some name imports for type checkers.
+            value.__annotations__ = get_annotations(value, format=Format.STRING)
+            return super().reducer_override(value)
 
 
 def dumps(value: object, by_value: Iterable[ModuleType] = ()) -> bytes:

@@ -38,7 +38,7 @@ def as_current(task: Task, view: Options | None = None) -> Iterator[None]:
         if not (task.largest_batch or task.steps):
             raise InputError(
                 f"{registry.gymnasium_id(name)} is not this run's problem, and its episodes would go "
-                f"uncounted. Use task.make_env(), or the id {registry.TASK_ID}"
+                f"uncounted. Use task.make_env(), or the id {registry.TASK_ID} ({{env_id}} in a command)"
             )
 
     _current.append(Current(task, view or {}))

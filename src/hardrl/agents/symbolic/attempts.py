@@ -23,7 +23,7 @@ class AssignTask(GameTask, HasFormula):
 def check_assigns(agent: str, task: AssignTask) -> None:
     """Other tasks offer a formula too, and compiled code would index its variables by their steps."""
     if "flips" in task.offers or (task.horizon, count_actions(task)) != (task.formula.num_vars, 2):
-        raise InputError(f"{agent} needs a task whose step i sets variable i of its formula, as aggregate's")
+        raise InputError(f"{agent} needs a task, such as aggregate, whose step i sets variable i")
 
 
 @inline

@@ -1,5 +1,7 @@
 """Features with errors, under default options: what is recorded is true, and the policy is still good."""
 
+from itertools import cycle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -95,3 +97,37 @@ def test_only_built_in_features_count_as_exact():
     assert hardrl.Task.from_problem(type("Mine", (type(problem),), {})(), budget=1).feature_error == 0.02
     with pytest.raises(hardrl.InputError, match="feature_error"):
         task_of(Lock(), 0, feature_error=-1)
+
+
+class Wait(gymnasium.Env):
+    """Action 1 pays 0.3 and stays. Action 0 ends the episode with 0.4. The observation has no clock."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.level = 0
+        return 0, {}
+
+    def step(self, action):
+        self.level += 1
+        return 0, 0.3 if action else 0.4, not action or self.level == 2, False, {}
+
+
+def test_no_bound_rests_on_observations_that_hide_the_time_left():
+    features = {"state_features": lambda s: np.ones(1), "action_features": lambda s: np.eye(2)}
+    task = hardrl.Task.from_env(Wait, horizon=2, budget=20_000, **features)
+    hardrl.agents.bilin_ucb(task, hypotheses=[np.array([0, 0.9]), np.array([0.4, 0.1])])
+    assert (task.records["upper"], task.records["certified"]) == (1, False)
+
+
+def test_the_lower_bound_is_that_of_the_policy_returned():
+    """A sure 0.5 has the best bound at z = 4, and a gamble with a mean of 0.6 has it at z = 1.5."""
+
+    class Bandit(Wait):
+        def step(self, action):
+            return 0, float(next(wins) < 3) if action else 0.5, True, False, {}
+
+    wins = cycle(range(5))
+    task = hardrl.Task.from_env(Bandit, horizon=1, budget=400, action_features=lambda s: np.eye(2))
+    policy = hardrl.agents.bilin_ucb(task, hypotheses=[np.array([0, 0.9]), np.array([0.8, 0])], batch=200)
+    assert policy(0) == 1 and task.records["lower"] == pytest.approx(0.6 - 4 * (0.24 / 200) ** 0.5 - 0.04)

@@ -115,17 +115,23 @@ class Drift(Own):
         return (observation[1] > 0 >= observation[2]) / HORIZON
 
 
-def task_on(kind, seed=0):
-    return hardrl.Task.from_env(lambda: kind(seed), horizon=HORIZON, budget=200_000, seed=seed)
+def task_on(kind, seed=0, **given):
+    return hardrl.Task.from_env(lambda: kind(seed), horizon=HORIZON, budget=200_000, seed=seed, **given)
 
 
 @pytest.mark.parametrize("kind", [Network, Drift])
 @pytest.mark.parametrize("seed", range(2))
 def test_the_certificate_is_true_on_a_users_own_problem(kind, seed):
-    task, truth = task_on(kind, seed), kind(seed)
+    task, truth = task_on(kind, seed, feature_error=0 if kind is Drift else 0.02), kind(seed)
     policy = bilin_ucb(task, structure=truth.structure, epsilon=0.1)
     lower, upper = task.records["lower"], task.records["upper"]
     assert task.records["certified"] and lower <= truth.value(policy) <= truth.value() <= upper <= lower + 0.1
+
+
+def test_a_regulator_whose_features_may_be_off_gets_no_bound():
+    task = task_on(Drift)
+    bilin_ucb(task, structure=Drift(0).structure, epsilon=0.1)
+    assert (task.records["upper"], task.records["certified"]) == (1, False)
 
 
 @pytest.mark.parametrize(

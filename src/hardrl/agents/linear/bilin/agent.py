@@ -58,7 +58,8 @@ def bilin_ucb(
     """Plays the most optimistic hypothesis that the data allow, until it can certify its policy.
 
     The certificate says that the policy loses at most `epsilon` of the range of returns, if the class holds
-    the truth. The run ends with that certificate or at the budget.
+    the truth. The run ends with that certificate, at the budget, or uncertified once no hypothesis is left to
+    try or `solves` run out.
 
     On a short budget it starts with narrower constraints, to try more policies, and widens them to `z` if
     episodes remain. Its bounds always use `z`. Once it allows for errors in the features, it also plays the
@@ -108,8 +109,8 @@ def bilin_ucb(
         upper: An upper bound on V*.
         feature_error: The error of the features that `upper` and the certificate assume, or 1 if they assume
             nothing.
-        misspecified: Whether no hypothesis explains the data, with all errors allowed. The run then goes on
-            with wider constraints, and certifies nothing.
+        misspecified: Whether no hypothesis explains the data, with all errors allowed. The run then tries
+            at most 10 more with wider constraints, and certifies nothing.
         iterations: How many hypotheses it played.
         optimism_seconds: The CPU time of the optimistic step alone.
         optimism: The optimistic step that it used.

@@ -29,6 +29,9 @@ class Factoring:
     The observation is MultiDiscrete: the level, then the factors. The discrepancy is the total variation of
     each row of a table. Planning is exponential in the factors that can still reach a reward.
 
+    Factors count from 0, without the level. A missing parent can go unnoticed, and voids `upper` and the
+    certificate, so list a parent if in doubt.
+
     Args:
         parents: For each factor, the factors by which it moves. Its table of those and of the action is the
             same at every level.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import inf, sqrt
 
 from hardrl.agents.linear.bilin.allowance import Allowance, Bound
+from hardrl.agents.linear.bilin.clock import ClockCheck
 from hardrl.agents.linear.bilin.episodes import Batch, Player, Rollouts
 from hardrl.agents.linear.bilin.parts import Hypothesis, Optimism, Proposal
 from hardrl.agents.linear.confidence import LIKELY_Z, Estimate
@@ -52,6 +53,7 @@ class Loop:
         self._spread = self._highest - self._lower
         self._upper = self._highest  # if the class holds the truth
         self._allowance = Allowance(self._task.feature_error * self._spread, self._task.horizon)
+        self._clock, self._proven = ClockCheck(), self._lower  # a bound on the last policy, without returns
         self._played: list[tuple[Estimate, Hypothesis]] = []
         self._misspecified, self._seconds, self._iterations = False, 0.0, 0
         self._most_iterations = settings.iterations or inf
@@ -65,7 +67,7 @@ class Loop:
                     self._iterate(proposal.hypothesis, proposal.value)
         finally:
             self._record()
-        return self._best()
+        return self._best()[1]
 
     def _may_continue(self) -> bool:
         return self._task.remaining > 0 and self._iterations < self._most_iterations
@@ -88,7 +90,8 @@ class Loop:
             with self._timed():
                 proposal = self._optimism.propose(lower, self._z)
             if self._z == self._settings.z:
-                self._upper, self._lower = proposal.upper, max(self._lower, proposal.lower)
+                self._upper, self._proven = proposal.upper, max(self._proven, proposal.lower)
+                self._lower = max(self._lower, self._proven)
                 if not proposal.hypothesis and self._allow_more(lower):
                     continue
                 is_last_class = self._allowance.is_final or not self._doubts_features
@@ -117,6 +120,8 @@ class Loop:
         self._played.append((estimate, hypothesis))
         self._lower = max(self._lower, estimate.lower(self._settings.z))
         self._highest = max(self._highest, float(batch.returns.max()))
+        if self._task.feature_error:
+            self._clock.add(batch)
         if self._settings.on_iteration:
             self._settings.on_iteration(Iteration(hypothesis, value, batch))
         data = self._optimism.explore(batch, hypothesis)
@@ -150,7 +155,9 @@ class Loop:
     @property
     def _bound(self) -> Bound:
         """An error of the whole range stands for a bound that assumes nothing of the features."""
-        if self._misspecified:
+        if not self._misspecified and not self._task.feature_error:
+            return Bound(self._upper, 0.0)
+        if self._misspecified or self._optimism.needs_exact_features or not self._clock.shows_level:
             return Bound(self._highest, self._spread)
         if not self._doubts_features:
             return Bound(self._upper, self._spread if self._optimism.fits_any_values else 0.0)
@@ -161,18 +168,19 @@ class Loop:
     def _certified(self) -> bool:
         return not self._misspecified and 0 <= self._bound.upper - self._lower <= self._settings.epsilon
 
-    def _best(self) -> Hypothesis | None:
+    def _best(self) -> tuple[Estimate | None, Hypothesis | None]:
         # A certificate is for the best lower bound. Without one, a likely gain beats a proven one.
         z = self._settings.z if self._certified else LIKELY_Z
-        return max(self._played, key=lambda played: played[0].lower(z), default=(None, None))[1]
+        return max(self._played, key=lambda played: played[0].lower(z), default=(None, None))
 
     def _record(self) -> None:
+        estimate = self._best()[0]
         self._task.record(
             certified=self._certified,
             misspecified=self._misspecified,
             upper=self._bound.upper,
             feature_error=self._bound.error / self._spread,
-            lower=self._lower,
+            lower=max(self._proven, estimate.lower(self._settings.z)) if estimate else self._proven,
             iterations=self._iterations,
             optimism_seconds=self._seconds,
         )

@@ -50,6 +50,7 @@ class Optimism:
     batches: float = 0.0
     episodes_at_most: float = inf  # in one batch
     steps_at_most: float = inf  # in one episode
+    needs_exact_features: bool = False  # Its bounds are void under any error.
     allows_errors: bool = False  # whether it has `allow`
     fits_any_values: bool = False  # The class holds the truth, whatever the errors of the features.
     excusable: float = 0.0  # of a broken promise, for which a hypothesis stays in the class

@@ -46,6 +46,8 @@ class Regulation:
 
 
 class Regulator(ModelBased):
+    needs_exact_features = True
+
     def __init__(self, player: Player, structure: Regulation, epsilon: float) -> None:
         super().__init__(player, epsilon)
         if self._first.ndim != 2:
