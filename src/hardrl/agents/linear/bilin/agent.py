@@ -86,8 +86,8 @@ def bilin_ucb(
         batch: The episodes of an iteration. By default a batch grows until it refutes its hypothesis or
             measures its policy.
         iterations: The most iterations. There is no limit by default.
-        solves: The linear programs after which the continuous class gives up on a certificate. Each allowance
-            for errors in the features gets a third as many.
+        solves: The linear programs after which the continuous class gives up on a certificate. Where the
+            features may be inexact, it leaves a class once a fifteenth of these find no better policy.
         on_iteration: A function that is called with each iteration, which has a `hypothesis`, its `value` and
             its `batch`.
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from hardrl.agents.linear.bilin.episodes import Batch, Player
+from hardrl.agents.linear.bilin.least_squares import LeastSquares
 from hardrl.agents.linear.bilin.parts import Hypothesis, Optimism, Proposal, linear_hypothesis
 from hardrl.agents.linear.bilin.pool import Pool
 from hardrl.agents.linear.bilin.regression import Regression
@@ -25,7 +26,9 @@ from hardrl.envs.dynamics import Array
 # In solves: a search that counts as stalled, a pass over the ceilings, and each search after it.
 _STALL, _CEILINGS, _SEARCH = 300, 300, 800
 _STALLS_PER_PASS = 3
-_ITERATIONS_PER_FIT = 3
+# Inexact features seldom allow a certificate, so a class is left once this share of `solves` has found no
+# better policy.
+_PATIENCE = 1 / 15
 _ROUNDING = 1e-6
 
 
@@ -39,20 +42,22 @@ class Continuous(Optimism):
         self._scale = Scale(lowest, highest, highest - lowest, epsilon, player.task.horizon)
         self._split, width = start.phi.shape[2], start.phi.shape[2] + start.psi.shape[1]
         self._pool, self._regression = Pool(start.psi, start.phi, player.rng), Regression(width)
+        self._least_squares = LeastSquares(self._pool, self._regression, most=width)
         self._starts = Starts(start, lambda states: np.pad(states.psi, ((0, 0), (self._split, 0))))
         self._whitenings = Whitening(self._split), Whitening(width - self._split)
         self._seen: set[Hashable] = set()  # states, for as long as their features could be independent
-        self._actions, self._solves_per_error = player.num_actions, solves // 3
+        self._actions, self._is_inexact = player.num_actions, player.task.feature_error > 0
+        self._earned, self._patience = -inf, solves * _PATIENCE  # the best likely value of a policy played
         self._excused = -inf  # the most that a policy played can promise through the errors allowed
         self._whiten(start)
         self._slabs: list[Slabs] = []
         self._tree, self._z, self._solves, self._most_paid = Tree(), 0.0, solves, 0.0
-        self._stalls = self._next_fit = 0
+        self._stalls = self._idle_solves = 0
         self.batches = min(width, 40) / 8
 
     def allow(self, error: float) -> None:
-        self._scale, self._solves = replace(self._scale, error=error), self._solves_per_error
-        self.excusable, self._next_fit = 2 * self._scale.horizon * error, 0
+        self._scale, self._idle_solves = replace(self._scale, error=error), 0
+        self.excusable = 2 * self._scale.horizon * error
         self._forget_bounds()
 
     def resolution(self, estimate: Estimate, value: float, z: float) -> float:
@@ -68,6 +73,9 @@ class Continuous(Optimism):
         self._slabs.append(Slabs.of(batch, estimate, value))
         if self._scale.error:
             self._excused = max(self._excused, estimate.mean + self._excuse(batch, played))
+        if estimate.lower(LIKELY_Z) > self._earned + self._scale.epsilon / 2:
+            self._idle_solves = 0
+        self._earned = max(self._earned, estimate.lower(LIKELY_Z))
         self._whiten(batch.states)
         self._pool.add(batch, played)
         self._regression.add(batch)
@@ -82,36 +90,30 @@ class Continuous(Optimism):
             self._z = z
             self._forget_bounds()
         scale, bases = self._scale, (self._whitenings[0].basis(), self._whitenings[1].basis())
+        if self._is_inexact and self._slabs:
+            floor = self._earned + scale.epsilon / 2
+            if (fitted := self._least_squares.suggest(bases, scale, self._starts.mean, floor)) is not None:
+                return self._proposal(scale.highest, fitted)
         basis, margin = block_diag(*bases), self._starts.radius(z, scale.highest - scale.lowest)
         relaxation = Relaxation(self._pool, bases, self._regression.fit(*bases), scale, z)
         program = self._program(basis, relaxation, z)
-        point = self._least_squares_point(relaxation, program)
-        if point is None:
-            floor = max(lower, self._excused) + scale.epsilon - margin
-            point = self._search(program, relaxation, floor / scale.unit)
+        floor = max(lower, self._excused) + scale.epsilon - margin
+        point = self._search(program, relaxation, floor / scale.unit)
         if point is None:
             # A class that holds the truth has a member worth `lower`. Proving that it has none exposes it.
             self._tree.search(program, relaxation.inspect, (lower - margin) / scale.unit, _STALL)
-        self._solves -= program.solves
+        self._solves, self._idle_solves = self._solves - program.solves, self._idle_solves + program.solves
         upper = min(self._tree.bound * scale.unit + margin, scale.highest)
-        if point is None:
-            return Proposal(upper)
-        parameters = basis @ point * scale.unit
+        return Proposal(upper) if point is None else self._proposal(upper, basis @ point * scale.unit)
+
+    def _proposal(self, upper: float, parameters: Array) -> Proposal:
         hypothesis = linear_hypothesis(parameters[: self._split], parameters[self._split :])
         return Proposal(upper, hypothesis, float(self._starts.mean @ parameters))
 
-    def _least_squares_point(self, relaxation: Relaxation, program: Program) -> Array | None:
-        """Optimism exploits the errors allowed, so every few iterations the best fit gets a turn."""
-        scale = self._scale
-        if not scale.error or len(self._slabs) < self._next_fit:
-            return None
-        self._next_fit = len(self._slabs) + _ITERATIONS_PER_FIT
-        point = relaxation.least_squares_point(scale.horizon)
-        earned = max((slabs.estimate.lower(LIKELY_Z) for slabs in self._slabs), default=-inf)
-        return point if program.objective @ point * scale.unit > earned + scale.epsilon / 2 else None
-
     def _search(self, program: Program, relaxation: Relaxation, floor: float) -> Array | None:
         if self._solves <= 0 or floor * self._scale.unit >= self._scale.highest:
+            return None
+        if self._is_inexact and self._idle_solves > self._patience:
             return None
         for tree, inspect, solves in self._attempts(program, relaxation):
             point = tree.search(program, inspect, floor, solves)

@@ -42,10 +42,12 @@ class Regression:
         sums = np.column_stack([chosen, successors, np.bincount(group, batch.rewards[alive])])
         self._factor = extended_factor(self._factor, sums / np.sqrt(counts)[:, None])
 
+    def rows(self, phi_basis: Array, psi_basis: Array) -> tuple[Array, Array, Array]:
+        """Whitened φ(s, a) and ψ(s′), and r: a few rows on which least squares is as on all transitions."""
+        factor, split = self._factor, len(phi_basis)
+        return factor[:, :split] @ phi_basis, factor[:, split:-1] @ psi_basis, factor[:, -1]
+
     def fit(self, phi_basis: Array, psi_basis: Array) -> Fit:
-        phi, psi = (
-            self._factor[:, : len(phi_basis)] @ phi_basis,
-            self._factor[:, len(phi_basis) : -1] @ psi_basis,
-        )
+        phi, psi, rewards = self.rows(phi_basis, psi_basis)
         weights = np.linalg.solve(phi.T @ phi + _RIDGE * np.eye(phi.shape[1]), phi.T)
-        return Fit(weights @ np.hstack([phi, -psi]), weights @ self._factor[:, -1], weights)
+        return Fit(weights @ np.hstack([phi, -psi]), weights @ rewards, weights)

@@ -68,16 +68,6 @@ class Relaxation:
         centre, width = phi @ self._fit.offsets / self._unit, self._widths[action, state]
         return Row(phi @ self._fit.slopes, (centre - width, centre + width))
 
-    def least_squares_point(self, horizon: int) -> Array:
-        """Value iteration that fits w to Equation (A), and θ to (B) on the pool. Errors average out in it."""
-        weights = np.sqrt(np.bincount(self._pool.members, self._pool.visits))
-        projection = np.linalg.pinv(weights[:, None] * self._psi) * weights
-        theta = np.zeros(self._psi.shape[1])
-        for _ in range(horizon):
-            w = self._fit.offsets / self._unit - self._fit.slopes[:, self._split :] @ theta
-            theta = projection @ np.clip((self._phi @ w).max(axis=0), self._low, self._high)
-        return np.append(w, theta)
-
     def inspect(self, point: Array, from_start: bool = False) -> tuple[Sequence[Key], Sequence[Key]]:
         broken = self._broken(point)
         return broken, [] if broken else self._alternatives(point, from_start)
