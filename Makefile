@@ -7,7 +7,7 @@ INSTALL := $(BIN)/uv pip install --quiet
 # The tests start hundreds of processes, each of which would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest test-newest bench docs
+.PHONY: demo test test-slow test-lowest test-newest bench docs
 
 demo: $(VENV)/.base
 	$(BIN)/hardrl demo --out results/demo
@@ -17,7 +17,10 @@ test: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.dev
+	$(BIN)/python $(PYTEST) -m slow
 
 # Each lower bound in pyproject.toml becomes a pin.
 test-lowest: | $(BIN)/uv

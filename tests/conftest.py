@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,15 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_worker_a_sweep():
+    """Unless its test asks for more. The cores are busy already, and a worker takes a second to start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHON_CPU_COUNT", "1")
+        patch.setattr(os, "process_cpu_count", lambda: 1)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,8 @@ def test_the_examples_run(page, tmp_path):
 
     A Python block that begins with `# name.py` is saved as that file instead.
     """
+    if any("import jax" in block for block in blocks(page, "python")):
+        pytest.importorskip("gymnax")
     script = []
     for block in blocks(page, "python"):
         if named := re.match(r"# (\w+\.py)\n", block):

@@ -44,6 +44,7 @@ def run(folder, *arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_it_runs_as_a_script(example, tmp_path):
     printed = run(tmp_path, f"examples/{example.name}")
     assert all(agent in printed for agent in AGENTS_PRINTED[example.name])

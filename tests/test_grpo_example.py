@@ -36,6 +36,7 @@ def tallied(task):
         task.record(offline=hub.HF_HUB_OFFLINE and hub.HF_HUB_DISABLE_TELEMETRY)
 
 
+@pytest.mark.slow
 def test_each_completion_is_an_episode_until_the_stop(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"):

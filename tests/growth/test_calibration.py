@@ -13,8 +13,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.mark.parametrize("design", [PLANNED, GRID], ids=["planned", "grid"])
+@pytest.mark.slow
 def test_plain_laws_are_decided_and_none_is_misjudged(design):
-    tallies = [(law, tally(law, design, sweeps=2, seed=1)) for law in LAWS if law.truth != "steep"]
+    tallies = [(law, tally(law, design, sweeps=3, seed=1)) for law in LAWS if law.truth != "steep"]
     assert fmean(each.wrong for _, each in tallies) <= 0.02
     assert fmean(each.right for law, each in tallies if law.plain) >= 0.93
     assert fmean(each.covered for _, each in tallies if each.covered is not None) >= 0.9

@@ -68,6 +68,7 @@ def follows_charges(task):
             actions[part] ^= reward < 0
 
 
+@pytest.mark.slow
 def test_a_profile_from_start_to_resume(tmp_path):
     agents = {"<mine>": follows_charges, "resolution": "resolution"}
     profile = hardrl.profile(agents, out=tmp_path, budget=100, jobs=1)

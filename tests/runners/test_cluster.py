@@ -53,6 +53,7 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 def test_a_cluster_without_the_files_and_with_a_killed_worker_gives_the_same_runs(tmp_path, client):
     project, out = tmp_path / "project", tmp_path / "out"
     write(project / "tools" / "pace.py", "PAUSE = 0.05")

@@ -127,6 +127,7 @@ def test_what_cannot_reach_a_run_is_refused_by_name(package):
     refused("kit.agent:train", r"kit\.tuning\.LR .* Reload")
 
 
+@pytest.mark.slow
 def test_the_examples_problem_class_works_as_an_object_and_by_name(tmp_path):
     example = Path(__file__).parents[2] / "examples" / "compiled_family.py"
     source, _ = example.read_text(encoding="utf-8").split('if __name__ == "__main__":')

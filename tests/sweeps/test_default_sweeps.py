@@ -53,6 +53,7 @@ def verdicts(result):
     return {label: growth.verdict for label, growth in result.growth.items()}
 
 
+@pytest.mark.slow
 def test_a_hill_climber_is_exponential_unless_its_rate_falls_with_the_size():
     result = hardrl.sweep("aggregate", [with_a_fixed_rate, hill_climber])
     assert verdicts(result) == {"with_a_fixed_rate": "exponential", "hill_climber": "polynomial"}
@@ -70,11 +71,12 @@ def test_batches_crashes_and_giving_up():
 @pytest.mark.parametrize(
     ("family", "expected", "settings"),
     [
-        ("deep-sea", {"random": "exponential", "ucbvi": "polynomial"}, {"budget": 1500}),
+        ("deep-sea", {"random": "exponential", "ucbvi": "polynomial"}, {}),
         ("linear-mdp", {"lsvi-ucb": "polynomial"}, {}),
         ("aggregate", {"random": "exponential", "resolution": "polynomial"}, {"cost": "steps"}),
     ],
 )
+@pytest.mark.slow
 def test_other_families_and_units(family, expected, settings):
     assert verdicts(hardrl.sweep(family, list(expected), **settings)) == expected
 

@@ -86,6 +86,7 @@ def test_crashes_and_shorter_time_limits_are_tried_again(tmp_path):
     assert hardrl.sweep("aggregate", agents, **settings).runs["status"][0] == "gave-up"
 
 
+@pytest.mark.slow
 def test_a_driver_killed_at_random_moments_resumes_to_the_same_result(tmp_path, guesser):
     agents, out, rng = [f"{guesser},pause=0.04", "random"], tmp_path / "out", random.Random(0)
     command = ["sweep", "aggregate", "--agent", agents[0], "--agent", agents[1], "--out", out]

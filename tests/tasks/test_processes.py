@@ -151,6 +151,7 @@ IN_SUBPROCESSES = """
 """
 
 
+@pytest.mark.slow
 def test_a_sweep_counts_a_subprocess_vector_environment_and_leaves_no_process(tmp_path, capfd):
     pytest.importorskip("stable_baselines3")
     file = write(tmp_path / "parallel.py", IN_SUBPROCESSES)

@@ -31,7 +31,7 @@ def run_claims(names: Sequence[str], jobs: int | None = 1, seed: int = 0) -> Ite
     # An experiment that two claims share runs once, at the turn of the first.
     places = {one: (name, n) for name in names for n, one in enumerate(load_claim(name).experiments)}
     work = [(*place, is_control) for place in places.values() for is_control in (False, True)]
-    run, jobs = partial(_run, seed), min(jobs or os.cpu_count() or 1, len(work))
+    run, jobs = partial(_run, seed), min(jobs or os.process_cpu_count() or 1, len(work))
     if jobs == 1:
         yield from _findings(names, map(run, work))
         return

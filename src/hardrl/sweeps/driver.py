@@ -178,7 +178,7 @@ class _Loop:
 
 def _local_workers(request: SweepRequest, jobs: int | None, scheduler: object) -> int:
     """On a cluster, they only check the agents."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     wanted = cores if jobs is None else limits.whole_number("jobs", jobs, most=limits.JOBS)
     if scheduler is not None:
         return min(cores, len(request.typed_agents))
