@@ -47,11 +47,11 @@ class Features:
                 found = np.array(function(np.array(observations)), float)
             known.update(zip(new, found, strict=True))
             self._bytes += found.nbytes + _BYTES_PER_ENTRY * len(new)
-            if len(new) == len(states):  # as is usual where states seldom recur
-                return found
         limits.check_bytes(
             f"the {name} of {len(states):,} states", len(states) * known[states.keys[0]].nbytes
         )
+        if len(new) == len(states):  # as is usual where states seldom recur
+            return found
         return np.array([known[key] for key in states.keys])
 
 

@@ -62,8 +62,8 @@ def bilin_ucb(
     try or `solves` run out.
 
     On a short budget it starts with narrower constraints, to try more policies, and widens them to `z` if
-    episodes remain. Its bounds always use `z`. Once it allows for errors in the features, it also plays the
-    greedy policy of a least-squares fit every few iterations.
+    episodes remain. Its bounds always use `z`. Where the features may be inexact, it also plays each new
+    policy that an optimistic least-squares fit suggests.
 
     On `flip` it leaves each episode after v + 1 flips and uses no rewards, so it certifies its policy only if
     a final SAT call finds no second solution.
